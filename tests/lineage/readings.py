@@ -13,7 +13,7 @@ def copying(source, target, basis="parsed", type="dataset"):
     tables = [
         table_dataset(namespace, table.split("."), [column], type) for namespace, table, column in (source, target)
     ]
-    start, end = (one.name.child(one.columns[0].key) for one in tables)
+    start, end = (table.name.child(table.columns[0].key) for table in tables)
     step = ProcessStep("expression", source[2], 1, reads=(start,), writes=(end,))
     links = (ProcessEdge(start, end, DATA, (0,)), ProcessEdge(start.whole(), end.whole(), DATA))
     process = Process("COPY", 1, (end.whole(),), (step,), links, basis=basis)
@@ -59,8 +59,8 @@ def tangle(chance, tables=5):
     datasets = [table_dataset("default", [f"t{number}"], ["a", "b", "c"], "table") for number in range(tables)]
 
     def column():
-        one = chance.choice(datasets)
-        return one.name.child(chance.choice(one.columns).key)
+        table = chance.choice(datasets)
+        return table.name.child(chance.choice(table.columns).key)
 
     def link():
         source, target = column(), column()
@@ -72,7 +72,7 @@ def tangle(chance, tables=5):
         return ProcessEdge(source, target.whole() if kind == ROW_CONTROL else target, kind)
 
     links = [link() for _ in range(chance.randint(2, 2 * tables))]
-    processes = (Process("COPY", line, (one.target.whole(),), (), (one,)) for line, one in enumerate(links, 1))
+    processes = (Process("COPY", line, (edge.target.whole(),), (), (edge,)) for line, edge in enumerate(links, 1))
     return Reading("success", datasets=tuple(datasets), processes=tuple(processes))
 
 

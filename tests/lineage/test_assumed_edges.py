@@ -140,11 +140,11 @@ def test_certain_gives_the_answer_of_a_space_without_assumed_edges(space, seed):
             kept = process._replace(links=tuple(link for link in process.links if not link.assumed))
             store(bare, f"{job}.sql", replace(reading, processes=(kept,)))
         assert len(bare.edges()) < len(space.edges())
-        for one in space.search(""):
+        for result in space.search(""):
             for way in ("lineage", "impact"):
                 found, expected = (
-                    getattr(space, way)(one.id, "complete", certain=True),
-                    getattr(bare, way)(one.id, "complete"),
+                    getattr(space, way)(result.id, "complete", certain=True),
+                    getattr(bare, way)(result.id, "complete"),
                 )
                 assert (found.nodes, found.edges) == (expected.nodes, expected.edges)
 
@@ -156,6 +156,6 @@ def test_a_column_is_in_the_impact_of_those_in_its_lineage(space, seed):
         (process,) = (reading := doubtful(chance, tables=6)).processes
         links = tuple(link._replace(source_field="", target_field="") for link in process.links)
         store(space, f"{job}.sql", replace(reading, processes=(process._replace(links=links),)))
-    columns = [one.id for one in space.search("") if one.column]
+    columns = [result.id for result in space.search("") if result.column]
     upstream = {(node.id, iri) for iri in columns for node in space.lineage(iri).nodes if node.column}
     assert upstream == {(iri, node.id) for iri in columns for node in space.impact(iri).nodes if node.column}

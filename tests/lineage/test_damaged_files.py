@@ -42,7 +42,7 @@ JUNK = {
 
 
 @pytest.mark.parametrize("name", [*FILES, *OTHERS])
-def test_other_text_in_place_of_a_file(space, tmp_path, name):
+def test_damaged_file_is_an_error_and_keeps_its_edges(space, tmp_path, name):
     write(tmp_path / "p", {name: (FILES | OTHERS)[name]})
     space.load("p")
     edges = space.edges()
@@ -54,7 +54,7 @@ def test_other_text_in_place_of_a_file(space, tmp_path, name):
 
 
 @pytest.mark.parametrize("text", JUNK.values())
-def test_other_text_in_place_of_one_table_of_a_model(space, tmp_path, text):
+def test_damaged_table_of_a_model_is_an_error_and_keeps_its_edges(space, tmp_path, text):
     write(
         tmp_path, {"p/model.tmdl": "model Model\n\tculture: en-US\n\nref table Orders\n", "p/tables/Orders.tmdl": TMDL}
     )
@@ -79,7 +79,7 @@ def test_file_that_was_never_whole_mentions_its_tables(space, load, name):
     assert [space.impact(table).unread for table in ("s", "a", "orders")] == [[name], [], []]
 
 
-def test_row_of_a_sheet_that_gives_no_link(space, load):
+def test_sheet_row_that_gives_no_link_is_reported_as_unread(space, load):
     load("CREATE TABLE s (a int); CREATE TABLE u (a int);")
     load({"links.csv": "Source table,Source column,Target table,Target column\nu,a,v,b\ns,see notes,t,b\n"})
     assert [space.impact(table).unread for table in "su"] == [["links.csv"], []]

@@ -32,7 +32,7 @@ def test_impact_follows_one_field_and_whatever_is_computed_from_its_column(neste
     assert "j" in reached(nested.impact("m.home.zip", "complete"))
 
 
-def test_a_path_stands_for_what_lies_inside_it(nested):
+def test_field_path_includes_its_nested_fields(nested):
     assert {"s.town", "s.code", "s.phone"} < reached(nested.lineage("n.person.address"))
     assert reached(nested.lineage("m.home.work.mobile")) == {"m.home.work.mobile", "s.phone.mobile"}
     assert reached(nested.lineage("m.home.zip.first")) == {"m.home.zip.first", "s.code"}  # which is no copy
@@ -57,7 +57,7 @@ def test_a_cycle_that_nests_a_field_in_itself_ends(space):
     assert "u.v" in reached(space.impact("t.c.x"))
 
 
-def test_an_unknown_column_is_not_taken_for_a_field_and_an_unknown_field_is_remarked_on(nested):
+def test_unknown_column_is_an_error_and_unknown_field_gets_a_note(nested):
     for name in ("m.nothing", "m.nothing.city", "home.city.x"):
         with pytest.raises(provgraph.UnknownNameError):
             nested.lineage(name)
@@ -87,5 +87,11 @@ def test_every_form_of_a_trace_shows_fields(nested):
 def test_a_field_does_not_take_the_meaning_of_its_column_and_a_tag_stays_in_its_field(nested):
     nested.add_term("Person", columns="n.person")
     assert nested.describe("t.city").meanings == []
-    assert {one.name for one in nested.tag("PII", "s.code")} == {"s.code", "m.home", "n.person", "t.zip", "j.text"}
+    assert {tagged.name for tagged in nested.tag("PII", "s.code")} == {
+        "s.code",
+        "m.home",
+        "n.person",
+        "t.zip",
+        "j.text",
+    }
     assert nested.describe("t.city").tags == []

@@ -78,7 +78,7 @@ def test_impact_lists_dependencies_on_a_dataset_and_the_tests_of_what_it_reaches
 
 
 @pytest.mark.parametrize("listed", [False, True])
-def test_a_pooled_fact_is_no_object(space, listed):
+def test_pooled_fact_is_not_listed_as_an_object(space, listed):
     name, reading = fact_name("default", "holds", "pooled"), stating("s.a -> t.a")
     fact = Definition(name, "add", (Column("a", "a"),))
     datasets = reading.datasets + (Dataset(name, ("pooled",)),) * listed

@@ -84,10 +84,10 @@ def test_results_of_one_name_stay_apart_and_show_their_paths(space, load):
 
 def test_search_wants_every_word_and_puts_exact_names_first(space, load):
     load(TABLES)
-    assert [one.name for one in space.search("SCORE")][:2] == ["sales.score", "sales.score.score"]
-    assert [one.name for one in space.search("id sales")] == ["sales.customer.id"]
+    assert [result.name for result in space.search("SCORE")][:2] == ["sales.score", "sales.score.score"]
+    assert [result.name for result in space.search("id sales")] == ["sales.customer.id"]
 
 
-def test_a_routines_signature_is_no_object(space, load):
+def test_routine_signature_is_not_listed_as_an_object(space, load):
     load("CREATE PROC fill @n int AS INSERT INTO t (x) SELECT x FROM s WHERE y = @n", dialect="tsql")
-    assert {one.dataset for one in space.search("")} == {"s", "t"}
+    assert {result.dataset for result in space.search("")} == {"s", "t"}

@@ -14,7 +14,7 @@ def column(space, template, name, **parameters):
     return [row[name] for row in space.query(template=template, parameters=parameters)]
 
 
-def test_ready_questions_about_the_sample(space):
+def test_templates_answer_questions_about_the_sample(space):
     space.load_demo()
     assert column(space, "original-sources", "source", node="monthly_revenue.revenue_eur") == [
         "accounting.exchange_rate.to_eur",
@@ -31,7 +31,7 @@ def test_ready_questions_about_the_sample(space):
     ]
 
 
-def test_ready_questions_cross_a_job_without_columns(space, load):
+def test_templates_cross_a_job_without_columns(space, load):
     load("CREATE TABLE b AS SELECT * FROM a, d; CREATE TABLE c AS SELECT x FROM b")
     assert column(space, "original-sources", "source", node="c.x") == ["a", "d"]
 
@@ -46,7 +46,7 @@ def test_most_used_filters_count_current_revisions_only(space, load):
     assert column(space, "revisions", "number", job="2.sql") == [1, 2]
 
 
-def test_ready_questions_about_documents(space):
+def test_templates_answer_questions_about_documents(space):
     run_pipeline(space)
     master = "/master/c1.json"
     assert {"crm.csv", "shop.csv", "/customer/s7.json"} < set(column(space, "document-sources", "uri", version=master))
@@ -85,7 +85,7 @@ def test_every_template_runs_as_it_stands_and_another_engine_agrees(path, space,
     run_pipeline(space)
     space.emit([event("START", 0, "a -> b"), event("FAIL", 1)])
     text = path.read_text(encoding="utf-8")
-    assert next(one for one in space.templates() if one.name == path.stem).question.count("?") == 1
+    assert next(template for template in space.templates() if template.name == path.stem).question.count("?") == 1
     space.export(buffer := io.BytesIO(), "nquads")
     theirs = Dataset().parse(data=buffer.getvalue(), format="nquads").query(text)
     assert len(theirs) == len(space.query(text)) > 0
@@ -125,7 +125,7 @@ def test_bad_queries_are_refused_with_the_cause(query, message, space):
         space.query(query)
 
 
-def test_the_word_service_is_allowed_where_it_is_no_keyword(space):
+def test_the_word_service_is_allowed_where_it_is_not_a_keyword(space):
     assert space.query('SELECT ?service { BIND ("SERVICE from" AS ?service) }')[0] == {"service": "SERVICE from"}
 
 

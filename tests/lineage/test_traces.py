@@ -22,7 +22,7 @@ def by_name(trace):
     return {node.name: node for node in trace.nodes}
 
 
-def test_none_holds_data_alone(space, load):
+def test_control_none_follows_only_data(space, load):
     load(CHAIN)
     trace = space.lineage("e.w")
     assert arrows(trace.edges) == {"c.v -> e.w data", "b.x -> c.v data", "a.x -> b.x data"}
@@ -35,7 +35,7 @@ def test_none_holds_data_alone(space, load):
     assert (trace.origin, trace.direction, trace.control, trace.truncated) == ("e.w", "upstream", "none", False)
 
 
-def test_limited_adds_the_control_at_the_origin_and_follows_it_no_further(space, load):
+def test_control_limited_adds_control_edges_only_at_the_origin(space, load):
     load(CHAIN)
     added = arrows(space.lineage("c.v", "limited").edges) - arrows(space.lineage("c.v").edges)
     assert added == {"b.k -> c.v column-control", "b.one -> c row-control"}
@@ -46,7 +46,7 @@ def test_limited_adds_the_control_at_the_origin_and_follows_it_no_further(space,
     assert names(downstream) == {"a.f", "b", "b.x", "b.k", "b.one"}
 
 
-def test_complete_follows_any_mix(space, load):
+def test_control_complete_follows_data_and_control_in_any_order(space, load):
     load(CHAIN)
     nodes = by_name(space.lineage("e.w", "complete"))
     assert {name for name, node in nodes.items() if node.via == "data"} == {"e.w", "c.v", "b.x", "a.x"}
@@ -73,14 +73,14 @@ def test_the_dataset_behind_a_count_is_not_expanded(space, load):
     assert names(space.lineage("d.n", "complete")) == {"d.n", "c", "b.one", "b", "a.f"}
 
 
-def test_a_dataset_stands_for_itself_and_its_columns(space, load):
+def test_dataset_trace_includes_its_columns(space, load):
     load(CHAIN)
     assert names(space.lineage("e")) == {"e", "e.w", "c", "c.v", "b", "b.x", "a", "a.x"}
     assert {"a.unused", "b.k", "d", "e.w"} <= names(space.impact("a"))
     assert "a.f -> b row-control" in arrows(space.impact("a", "limited").edges)
 
 
-def test_a_column_trace_does_not_cross_an_edge_that_stands_beside_column_edges(space, load):
+def test_column_trace_skips_a_dataset_edge_that_has_column_edges(space, load):
     load(CHAIN)
     assert names(space.impact("a.unused", "complete")) == {"a.unused"}
 
@@ -102,20 +102,20 @@ def test_a_column_trace_crosses_a_job_without_columns_and_marks_what_lies_beyond
     assert down["out.z"].via == "data"
 
 
-def test_cycles_end(space, load):
+def test_trace_terminates_on_a_cycle(space, load):
     load("INSERT INTO a (x) SELECT x FROM b; INSERT INTO b (x) SELECT x + 1 FROM a WHERE x > 0; UPDATE a SET x = x * 2")
     assert arrows(space.impact("a.x").edges) == {"a.x -> b.x data", "b.x -> a.x data", "a.x -> a.x data"}
     assert "shown elsewhere" in str(space.lineage("a.x", "complete"))
 
 
 @pytest.mark.parametrize(("depth", "count", "truncated"), [(0, 0, True), (2, 2, True), (3, 3, False), (9, 3, False)])
-def test_depth_says_whether_it_cut(depth, count, truncated, space, load):
+def test_trace_says_whether_depth_cut_it(depth, count, truncated, space, load):
     load(CHAIN)
     trace = space.lineage("e.w", depth=depth)
     assert (len(trace.edges), trace.truncated, "cut by" in str(trace)) == (count, truncated, truncated)
 
 
-def test_an_end_with_only_control_inputs_gives_the_command_that_goes_on(space, load):
+def test_leaf_with_only_control_inputs_suggests_how_to_continue(space, load):
     load("CREATE TABLE b AS SELECT CASE WHEN k THEN 1 END AS s FROM a; CREATE TABLE c AS SELECT s FROM b")
     assert "provgraph lineage c.s --control complete --control-kind column" in str(space.lineage("c.s"))
     assert space.lineage("c.s", "complete").stops == []
@@ -140,7 +140,7 @@ def test_an_edge_of_two_jobs_stays_until_both_drop_it(space, load):
     assert space.search("") == []
 
 
-def test_a_path_is_a_shortest_way_over_data_first_and_in_either_direction(space, load):
+def test_path_is_shortest_prefers_data_and_works_in_either_direction(space, load):
     load(CHAIN)
     assert list(map(arrow, space.path("a.x", "e.w").edges)) == ["a.x -> b.x data", "b.x -> c.v data", "c.v -> e.w data"]
     assert arrows(space.path("a.k", "c").edges) == {"a.k -> b.k data", "b.k -> c.v column-control"}
@@ -157,7 +157,7 @@ def test_wrong_options_are_refused(options, space, load):
         space.lineage("e.w", **options)
 
 
-def test_the_clinical_pipeline_leads_to_what_is_behind_its_score(space):
+def test_clinical_score_is_traced_to_its_sources(space):
     assert space.load(shared("corpus/sql/mimic"), dialect="postgres").ok
     behind = names(space.lineage("sepsis3.sofa_score", "complete", control_kind="column"))
     assert {"mimiciv_derived.chemistry.creatinine", "mimiciv_derived.complete_blood_count.platelet"} < behind

@@ -59,7 +59,7 @@ def test_file_that_failed_is_named(space, load, text):
         "INSERT INTO t SELECT nobody_knows FROM s, x, y;",
     ],
 )
-def test_name_that_is_no_table_there_is_no_mention(space, load, text):
+def test_name_not_used_as_a_table_is_not_a_mention(space, load, text):
     report = load({"good.sql": GOOD, "bad.sql": text})
     assert not report.ok
     assert unread(space, "s") == [[]]
@@ -140,7 +140,7 @@ def test_every_format_names_the_file(run, tmp_path, format):
     assert "Edges may be missing" not in "".join(run("impact", "u", "--format", format)[1:])
 
 
-def test_commands(run, tmp_path):
+def test_commands_name_unread_files(run, tmp_path):
     write(tmp_path, {"good.sql": GOOD, "bad.sql": "\n" + BROKEN})
     run("load", ".", "--dialect", "postgres")
     said = [
@@ -173,7 +173,7 @@ def test_unknown_name_that_an_unread_file_mentions(space, load, name):
     assert "bad.sql" not in str(error.value)
 
 
-def test_dbt_model_whose_template_cannot_be_run(space, tmp_path):
+def test_dbt_model_that_cannot_be_rendered_is_reported_as_unread(space, tmp_path):
     models = {
         "base": "select 1 as id",
         "apart": "select 2 as id",

@@ -34,12 +34,12 @@ def now():
         ("2026-07-01 14:30 Europe/Paris", "2026-07-01T12:30:00"),
     ],
 )
-def test_times(given, wanted):
+def test_as_of_accepts_each_form_of_time(given, wanted):
     assert moment(given).isoformat() == wanted + "+00:00"
 
 
 @pytest.mark.parametrize("given", ["", "03/01/2026", "2026-02-30", "2026-03-01 Mars/Base", "0001-01-01T00:00+05:00", 7])
-def test_what_is_no_time_is_refused(given):
+def test_invalid_time_is_refused(given):
     with pytest.raises(provgraph.UsageError, match="is not a time"):
         moment(given)
 
@@ -58,7 +58,7 @@ def test_the_past_has_the_revisions_that_were_in_force(space, load):
         space.lineage("t.x", as_of=times[0])
 
 
-def test_the_past_stands_under_the_mappings_of_today(space):
+def test_past_trace_uses_todays_mappings(space):
     store(space, "a", copying(("SRC", "s", "x"), ("DW", "t", "x")))
     store(space, "b", copying(("warehouse", "t", "x"), ("warehouse", "u", "x")))
     then = now()
@@ -100,7 +100,7 @@ def test_a_pruned_past_is_refused_or_marked(space, load):
     assert not space.lineage("t.x", as_of="now").pruned
 
 
-def test_a_view_by_place_in_the_log_and_a_scratch_store_leave_the_space_alone(space, load, tmp_path):
+def test_view_by_log_position_and_scratch_store_leave_the_space_unchanged(space, load, tmp_path):
     load({"ddl.sql": "CREATE TABLE s (a int)", "t.sql": "CREATE TABLE t AS SELECT * FROM s"})
     with scratch_store(space._store) as scratch:
         write(tmp_path, {"ddl.sql": "CREATE TABLE s (b int)"})

@@ -109,7 +109,7 @@ def test_spaces_and_stores_that_share_an_engine_see_nothing_of_each_other(setup,
     other_store.close()
 
 
-def test_graphs_take_and_give_more_than_one_request_holds(setup):
+def test_graphs_larger_than_one_request_are_written_and_read(setup):
     graph = f"{ID}j1"
     texts = [f'é😀 \\"{n}\\" \\\\ \\n #' for n in range(2500)]
     texts[50] = texts[2000] = f"{texts[0]} {ID}x " * 10_000
@@ -121,7 +121,7 @@ def test_graphs_take_and_give_more_than_one_request_holds(setup):
         graphs.add("".join(lines[1200:]))
         assert graph in graphs.names()
         graphs.dump_to(graph, file := io.BytesIO(b"earlier"))
-        assert set(file.getvalue().decode().splitlines()) == {f"{one.rsplit(' ', 2)[0]} ." for one in lines[100:]}
+        assert set(file.getvalue().decode().splitlines()) == {f"{line.rsplit(' ', 2)[0]} ." for line in lines[100:]}
         assert len(graphs.select("SELECT ?p { GRAPH ?g { ?s ?p ?o } FILTER (?p = <a:p>) }")) == 2400
         in_order = graphs.solve("SELECT ?s { ?s <a:p> ?o } ORDER BY STR(?s)", None).rows
         assert [s.value for (s,) in in_order] == sorted(f"{ID}d{n}" for n in range(100, 2500))
@@ -158,7 +158,7 @@ def test_a_record_that_commits_late_is_not_skipped(setup):
     assert setup.open().verify().faults == []
 
 
-def test_writers_on_several_machines_lose_and_double_nothing(setup, tmp_path):
+def test_writers_on_several_machines_lose_and_duplicate_nothing(setup, tmp_path):
     spaces = [setup.open() for _ in range(3)]
 
     def work(number):

@@ -20,16 +20,16 @@ def graphs():
     chance = random.Random(1)
     triples = {f"<urn:x:{chance.choice('abcd')}> <urn:x:{p}> <urn:x:{chance.choice('abcd')}>" for p in "pqr" * 7}
     triples |= {f"<urn:x:a> <{RDF}first> <urn:x:b>", f"<urn:x:a> <{RDF}rest> <{RDF}nil>", '<urn:x:a> <urn:x:s> "x"@en'}
-    quads = "".join(f"{one} <urn:x:g{n}> .\n" for one in sorted(triples) for n in chance.choices("123", k=3))
-    several, one = Oxigraph(None), ox.Store()
+    quads = "".join(f"{triple} <urn:x:g{n}> .\n" for triple in sorted(triples) for n in chance.choices("123", k=3))
+    several, merged = Oxigraph(None), ox.Store()
     several.add(quads)
-    one.load(quads + "".join(f"{triple} .\n" for triple in triples), ox.RdfFormat.N_QUADS)
-    return several, one
+    merged.load(quads + "".join(f"{triple} .\n" for triple in triples), ox.RdfFormat.N_QUADS)
+    return several, merged
 
 
 def assert_same(graphs, query):
-    several, one = graphs
-    found, expected = several.solve(PROLOGUE + query, None), one.query(PROLOGUE + query, prefixes=PREFIXES)
+    several, merged = graphs
+    found, expected = several.solve(PROLOGUE + query, None), merged.query(PROLOGUE + query, prefixes=PREFIXES)
     if found.form == "select":
         assert found.variables == [name.value for name in expected.variables]
         assert Counter(found.rows) == Counter(map(tuple, expected)), query
@@ -100,12 +100,12 @@ def test_random_patterns_see_a_triple_once(graphs, rounds):
         assert_same(graphs, f"SELECT {chance.choice(['?a', '?a ?b', '(COUNT(*) AS ?all)'])} {pattern(chance, 2)}")
 
 
-def test_a_query_that_needs_no_change_gets_none():
+def test_query_without_repeats_is_not_rewritten():
     for query in ("SELECT DISTINCT ?s { ?s ?p [] }", "SELECT ?s { GRAPH ?g { ?s ?p [] } }", "ASK { ?s ?p ?o }"):
         assert over_merged_graphs(query) == query
 
 
-def test_a_syntax_error_has_its_place_in_the_query_as_given(graphs):
+def test_syntax_error_points_into_the_original_query(graphs):
     with pytest.raises(QueryError, match="error at 3:"):
         graphs[0].solve("SELECT ?s {\n?s ?p ?o\n?a ?b ?c }", None)
 

@@ -30,7 +30,7 @@ def mode(path):
 
 @posix
 @pytest.mark.parametrize("existing", [False, True])
-def test_a_store_a_backup_and_a_restored_store_are_their_owners_alone(disk, load, run, existing):
+def test_stores_and_backups_are_readable_only_by_their_owner(disk, load, run, existing):
     if existing:
         disk.folder.mkdir(0o755)
     load(FIRST, into=disk)
@@ -38,12 +38,12 @@ def test_a_store_a_backup_and_a_restored_store_are_their_owners_alone(disk, load
     run("restore", "backup", "--store", "restored")
     assert (mode(disk.folder), mode("restored"), mode("backup")) == (0o755 if existing else 0o700, 0o700, 0o600)
     for folder in (disk.folder, Path("restored")):
-        assert [one.name for one in folder.iterdir() if mode(one) & 0o077] == [".gitignore"]
+        assert [child.name for child in folder.iterdir() if mode(child) & 0o077] == [".gitignore"]
 
 
 @pytest.mark.skipif(not shutil.which("git"), reason="git is not here")
 @pytest.mark.parametrize("store", [".provgraph", "."])
-def test_git_is_offered_templates_and_nothing_else_of_a_store(load, store):
+def test_git_ignores_a_store_except_for_its_templates(load, store):
     Path(".gitignore").write_text("*.sql")
     subprocess.run(["git", "init", "-q"], check=True)
     with provgraph.open(store) as space:
@@ -63,7 +63,7 @@ def copied(folder):
         return len(list(space.records())), len(space.users())
 
 
-def test_the_logs_file_is_whole_after_each_kind_of_write_while_another_space_is_open(disk, load):
+def test_log_file_holds_every_commit_while_another_space_is_open(disk, load):
     load(FIRST, into=disk)
     with provgraph.open(disk.folder) as idle:
         idle.edges()

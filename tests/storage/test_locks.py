@@ -17,7 +17,7 @@ def is_free(path, exclusive):
 
 
 @pytest.mark.parametrize(("held", "wanted"), [(False, False), (False, True), (True, False), (True, True)])
-def test_only_readers_share(held, wanted, tmp_path):
+def test_lock_is_shared_only_among_readers(held, wanted, tmp_path):
     with locked(tmp_path / "a.lock", held):
         assert is_free(tmp_path / "a.lock", wanted) == (not held and not wanted)
     assert is_free(tmp_path / "a.lock", True)

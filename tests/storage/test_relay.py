@@ -17,14 +17,14 @@ JOB = Execution(mint("x", 1), "flow", "user", TIME)
 
 
 @pytest.fixture
-def own(tmp_path):
+def space_store(tmp_path):
     with provgraph.open(tmp_path / "store") as space:
         yield space._store
 
 
-def committed(own, number):
+def committed(space_store, number):
     write = Write(JOB, None, TIME, Version("default", f"/{number}"), (Version("default", f"/{number - 1}"),))
-    return own.commit(lambda latest: list(numbered_records([write], latest)))
+    return space_store.commit(lambda latest: list(numbered_records([write], latest)))
 
 
 def wait_until(holds):
@@ -34,48 +34,48 @@ def wait_until(holds):
         time.sleep(0.002)
 
 
-def test_commits_that_come_in_time_share_one_opening(own, monkeypatch):
-    own.index(committed(own, 1))
-    commits = [committed(own, number) for number in (2, 3, 4)]
-    runner, snapshots = relay.Relay(own), []
+def test_consecutive_commits_open_the_graphs_once(space_store, monkeypatch):
+    space_store.index(committed(space_store, 1))
+    commits = [committed(space_store, number) for number in (2, 3, 4)]
+    runner, snapshots = relay.Relay(space_store), []
 
     def slow(snapshot, indexer, commit):
         replay.catch_up(snapshot, indexer, commit)
         snapshots.append(snapshot)
-        wait_until(lambda: runner._offered or commit is commits[-1])
+        wait_until(lambda: runner._pending or commit is commits[-1])
 
     monkeypatch.setattr(store, "catch_up", slow)
     for commit in commits:
         runner.index(commit)
     runner.finish()
-    assert [one is snapshots[0] for one in snapshots] == [True] * 3
-    assert own.graphs_head() == commits[-1].after
+    assert [snapshot is snapshots[0] for snapshot in snapshots] == [True] * 3
+    assert space_store.graphs_head() == commits[-1].after
 
 
-def test_a_waiting_reader_ends_the_run(own):
-    first, *later = (committed(own, number) for number in (1, 2, 3))
+def test_indexer_releases_the_lock_for_a_waiting_reader(space_store):
+    first, *later = (committed(space_store, number) for number in (1, 2, 3))
     readers = []
 
     def following(_):
-        readers.append(pool.submit(own.graphs_head))
-        wait_until(lambda: not own.parts.may_keep_lock(first.space))
+        readers.append(pool.submit(space_store.graphs_head))
+        wait_until(lambda: not space_store.parts.may_keep_lock(first.space))
         return later[len(readers) - 1]
 
     with ThreadPoolExecutor() as pool:
-        own.index(first, following)
+        space_store.index(first, following)
     assert [reader.result() for reader in readers] == [later[0].after]
 
 
-def test_a_failure_reaches_the_writer_and_the_next_commit_makes_up_for_it(own, monkeypatch):
+def test_indexing_failure_reaches_the_writer_and_the_next_commit_catches_up(space_store, monkeypatch):
     def failing(*_):
         raise StoreError("no room")
 
-    runner = relay.Relay(own)
+    runner = relay.Relay(space_store)
     with monkeypatch.context() as patch:
         patch.setattr(store, "catch_up", failing)
-        runner.index(committed(own, 1))
+        runner.index(committed(space_store, 1))
         with pytest.raises(StoreError, match="no room"):
-            runner.index(committed(own, 2))
-    runner.index(last := committed(own, 3))
+            runner.index(committed(space_store, 2))
+    runner.index(last := committed(space_store, 3))
     runner.finish()
-    assert own.graphs_head() == last.after
+    assert space_store.graphs_head() == last.after

@@ -68,7 +68,7 @@ def test_the_graphs_of_a_release_still_show_that_its_log_was_cut_short():
         assert ["has had 999 records" in fault.message for fault in space.verify().faults] == [True]
 
 
-def test_version_2_gives_its_answers_and_goes_on(load):
+def test_version_2_store_gives_the_same_answers_and_accepts_writes(load):
     with opened(2) as space, provgraph.open(space="second") as second:
         assert arrows(space.edges()) == {
             "/a./n -> /m.name data",

@@ -50,7 +50,7 @@ def test_nothing_is_acknowledged_while_postgresql_is_down_and_connections_come_b
     assert arrows(idle.edges()) == {"later.x -> clean.x data"}
 
 
-def test_a_change_that_stops_after_any_request_is_finished_and_not_begun_again(setups, load, monkeypatch):
+def test_interrupted_remote_update_is_finished_without_a_rebuild(setups, load, monkeypatch):
     space, update = setups("sqlite+virtuoso").open(), Endpoint.update
     load("CREATE TABLE b AS SELECT first FROM a", into=space)
     monkeypatch.setattr(graphs.RemoteGraphs, "clear", None)
@@ -97,7 +97,7 @@ def hold_back(patch, chosen, error):
         ("oxigraph", "DROP", "/current>", TooSlow("It is sent again.")),
     ],
 )
-def test_an_update_that_takes_effect_after_later_ones_is_undone(engine, start, holds, error, setups, load, monkeypatch):
+def test_late_update_causes_a_rebuild(engine, start, holds, error, setups, load, monkeypatch):
     space = setups(f"sqlite+{engine}").open()
     load("CREATE TABLE b AS SELECT x FROM a", into=space)
     arrive = hold_back(monkeypatch, lambda text: text.startswith(start) and holds in text, error)
@@ -124,7 +124,7 @@ def test_a_late_update_does_not_bring_back_what_was_pruned(setups, monkeypatch):
     assert json.loads(Endpoint(engine).query(anywhere).body)["boolean"] is False
 
 
-def test_equal_values_that_virtuoso_keeps_once_are_no_fault_but_a_lost_one_is(setups, load):
+def test_verify_accepts_values_that_virtuoso_merges_but_reports_a_lost_one(setups, load):
     space = setups("sqlite+virtuoso").open()
     values = 'ex:n=1, ex:n="1" %% xsd:float, ex:n="true" %% xsd:boolean, ex:n=2'
     load({"a.provn": f"document prefix ex <a:> entity(ex:e, [{values}]) endDocument"}, into=space)
@@ -135,16 +135,18 @@ def test_equal_values_that_virtuoso_keeps_once_are_no_fault_but_a_lost_one_is(se
     assert ["lacks 1 statement" in fault.message for fault in space.verify().faults] == [True]
 
 
-def test_a_graph_that_is_missing_from_the_list_that_queries_go_by_is_a_fault(setups):
+def test_verify_reports_a_graph_missing_from_the_graph_list(setups):
     space = setups("sqlite+oxigraph").open()
     space.emit(event(1))
     with space._store.writing() as snapshot:
-        own = snapshot.graphs._own
-        snapshot.graphs._turns.update(f"DELETE WHERE {{ GRAPH {own} {{ {own} <{graphs._HAS_GRAPH}> ?graph }} }}")
+        private_graph = snapshot.graphs._private
+        snapshot.graphs._guard.update(
+            f"DELETE WHERE {{ GRAPH {private_graph} {{ {private_graph} <{graphs._HAS_GRAPH}> ?graph }} }}"
+        )
     assert {fault.check for fault in space.verify().faults} == {"graphs"}
 
 
-def test_a_new_datatype_or_language_comes_alone_first_as_virtuoso_may_lose_it_among_many(setups, load, monkeypatch):
+def test_new_datatype_or_language_is_first_inserted_alone(setups, load, monkeypatch):
     sent, update = [], Endpoint.update
     monkeypatch.setattr(Endpoint, "update", lambda self, text: (sent.append(text), update(self, text)))
     space, values = setups("sqlite+virtuoso").open(), 'ex:n="2002" %% xsd:gYear, ex:n="a \\"b"@de-ch'
@@ -171,7 +173,7 @@ def test_an_engines_own_extensions_are_refused_and_a_large_copy_is_not_made(setu
             space.query(query)
     monkeypatch.setattr(graphs, "COPY_LIMIT", 5)
     assert len(space.query("SELECT DISTINCT ?a { ?a pg:dataFrom ?b . ?a a pg:Column FILTER (-1 < 2 -1) }")) == 1
-    with pytest.raises(provgraph.QueryError, match=r"no path with.*too large"):
+    with pytest.raises(provgraph.QueryError, match=r"path with.*is not sent.*too large"):
         space.query("SELECT * { ?a pg:dataFrom+ ?b }")
     monkeypatch.setenv("PROVGRAPH_GRAPHS_PASSWORD", "hunter2")
     with pytest.raises(provgraph.StoreError, match="denies access") as error:
@@ -179,7 +181,7 @@ def test_an_engines_own_extensions_are_refused_and_a_large_copy_is_not_made(setu
     assert "hunter2" not in str(error.value)
 
 
-def test_the_queries_that_answers_rest_on_have_no_open_path_which_virtuoso_would_get_wrong():
+def test_templates_used_by_traces_have_no_unbounded_property_path():
     with_paths = {
         path.stem
         for path in (ROOT / "queries").rglob("*.rq")
@@ -225,7 +227,7 @@ def scripted():
         ([302], 1, "Check the addresses"),
     ],
 )
-def test_only_what_may_pass_is_tried_again(script, requests, said, scripted):
+def test_only_transient_errors_are_retried(script, requests, said, scripted):
     scripted.script = list(script)
     if said:
         with pytest.raises(provgraph.StoreError, match=said):
@@ -258,7 +260,7 @@ def test_credentials_come_from_the_environment(scripted, monkeypatch):
         ("[graphs]\nurl = 'http://b'\npassword = 'hunter2'", "has no key"),
     ],
 )
-def test_a_wrong_configuration_is_named(text, said, tmp_path):
+def test_invalid_configuration_gives_a_clear_error(text, said, tmp_path):
     with pytest.raises(provgraph.StoreError, match=rf"store\.toml: .*({said})") as error:
         provgraph.open(write(tmp_path, {"store.toml": text.encode("utf-16")}))
     assert "hunter2" not in str(error.value)

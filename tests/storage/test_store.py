@@ -48,7 +48,7 @@ def test_graphs_that_are_behind_catch_up_before_a_read(disk, load, tmp_path):
 
 @pytest.mark.parametrize("pattern", ["", "*/CURRENT", "*/MANIFEST-*", "*/*.sst", "*/index.sqlite"])
 @pytest.mark.parametrize("harm", ["delete", "overwrite"])
-def test_lost_or_corrupt_graphs_are_made_again(pattern, harm, disk, load):
+def test_lost_or_corrupt_graphs_are_rebuilt(pattern, harm, disk, load):
     load(ONE | TWO, into=disk)
     if not pattern:
         shutil.rmtree(disk.folder / "graphs")
@@ -66,7 +66,7 @@ def test_graphs_of_another_log_are_not_trusted(disk, load, tmp_path):
     assert arrows(disk.edges()) == {"a.x -> b.x data"}
 
 
-def test_graphs_of_another_index_version_are_made_again(disk, load):
+def test_graphs_of_another_index_version_are_rebuilt(disk, load):
     load(ONE, into=disk)
     seen = []
     newer = INDEXER._replace(version=999, update=lambda *given: seen.extend(given[1].records) or INDEXER.update(*given))
@@ -98,7 +98,7 @@ def test_a_newer_store_is_refused_untouched(disk, load):
 
 
 @pytest.mark.parametrize("content", ["database", "text"])
-def test_a_file_that_is_no_store_is_refused_untouched(content, tmp_path):
+def test_file_that_is_not_a_store_is_refused_untouched(content, tmp_path):
     path = tmp_path / "store.sqlite"
     if content == "text":
         path.write_text("not a database at all, " * 20)
@@ -156,7 +156,7 @@ def test_engine_logs_do_not_pile_up(disk, load):
     assert list(disk.folder.rglob("LOG.old.*")) == []
 
 
-def test_a_process_that_has_copied_the_log_is_refused_and_not_left_behind(disk, tmp_path):
+def test_process_that_lost_its_locks_by_copying_the_log_gets_an_error(disk, tmp_path):
     def elsewhere(name):
         script = write(tmp_path, {f"{name}.sql": f"CREATE TABLE {name} AS SELECT x FROM a"}) / f"{name}.sql"
         subprocess.run([sys.executable, "-m", "provgraph", "--store", disk.folder, "load", script], check=True)

@@ -65,7 +65,7 @@ def test_order_and_repeats_change_nothing(events, random, minute):
 
 @settings(max_examples=25, phases=[Phase.generate])
 @given(st.lists(EVENTS, min_size=6, max_size=14))
-def test_the_records_that_lineage_rests_on_give_the_same_current_graph(events):
+def test_retained_records_give_the_same_current_graph(events):
     whole = spaces([events])
     log, number = whole._store.log(), whole._store.space_id()
     by_job = [[decode(one.header, one.xml) for one in log.entries(number, job=job)] for job in log.jobs(number)]
@@ -77,7 +77,7 @@ def test_the_records_that_lineage_rests_on_give_the_same_current_graph(events):
     )
 
 
-def test_lineage_does_not_rest_on_runs_that_were_repeated(space):
+def test_repeated_runs_are_not_retained(space):
     space.emit([event(kind, n, "a -> b", run=f"r{n}") for n in range(5) for kind in ("START", "COMPLETE")])
     records = [decode(one.header, one.xml) for one in space._store.log().entries(space._store.space_id())]
     assert resting(records) == {one.header.id for one in records[-2:]}

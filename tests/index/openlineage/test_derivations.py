@@ -41,8 +41,8 @@ def ever(space, name):
     ids=["run", "job", "select", "facet", "two events", "named later", "long"],
 )
 def test_edges_from_sql_are_derivations(space, events):
-    for one in events:
-        space.emit(one)
+    for payload in events:
+        space.emit(payload)
     assert ever(space, "t.x") == {"s.a"}
     assert space.query("ASK { ?t pg:rowControlledBy ?s }")
     assert not list(space.query(MISSING))

@@ -51,7 +51,7 @@ def test_run_that_has_not_succeeded_overtakes_nothing(space, kind):
 
 def test_record_that_does_not_say_when_it_was_received(space):
     events = [dated(FAR, "wrong -> t", "far"), about(0, "t", schema=schema("stale")) | {"eventTime": FAR}]
-    store_events(space._store, [encode_lineage_event(read_event(one)) for one in events])
+    store_events(space._store, [encode_lineage_event(read_event(payload)) for payload in events])
     assert shown(space.edges()) == {"wrong -> t"}
     space.emit([event("COMPLETE", 0, "new -> t"), about(1, "t", schema=schema("fresh"))])
     assert shown(space.edges()) == {"new -> t"}

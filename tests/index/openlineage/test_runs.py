@@ -42,7 +42,7 @@ def test_jobs_shows_runs_as_a_tree_and_makes_none_up(disk, run):
     assert findings(disk) == [("dag", "run-without-end"), ("spark", "run-without-start"), ("stream", "missing-parent")]
 
 
-def test_the_tree_shows_the_latest_runs_and_survives_a_circle(disk, run):
+def test_run_tree_shows_the_latest_runs_and_survives_a_cycle(disk, run):
     disk.emit([event("START", n, run=f"r{n}") for n in range(7)])
     disk.emit([event("START", 9, job=one, run=one, run_facets=parent(other, other)) for one, other in ("pq", "qp")])
     assert "job  2 earlier" in run("jobs").out
@@ -57,7 +57,7 @@ def test_impossible_times_are_flagged(space):
     assert findings(space) == [(job, "impossible-time") for job in ("backwards", "early", "future")]
 
 
-def test_templates_tell_of_runs(space):
+def test_templates_list_runs(space):
     def rows(template, *names, **parameters):
         return [tuple(row[name] for name in names) for row in space.query(template=template, parameters=parameters)]
 
@@ -87,7 +87,7 @@ def test_a_columns_history_is_the_runs_that_wrote_its_dataset(space):
     assert [(one.time, one.action) for one in space.history("b.x")] == [(at(1), "written")]
 
 
-def test_an_index_that_is_kept_event_by_event_is_the_one_that_the_records_give(disk, run):
+def test_incremental_index_equals_a_rebuilt_one(disk, run):
     for one in family():
         disk.emit(one)
         disk.jobs()

@@ -26,8 +26,8 @@ from tests.support import names
 def orders(*events):
     for order in [*islice(permutations(events), 24), events[::-1]]:
         with provgraph.open(":memory:") as space:
-            for one in order:
-                assert space.emit(one) == 1
+            for payload in order:
+                assert space.emit(payload) == 1
                 space.edges()
             assert space.emit(list(order)) == 0
             yield space
@@ -163,7 +163,7 @@ def test_a_newer_facet_replaces_its_like_and_a_deleted_one_does_not_return():
     assert all(columns_of(space) == set() for space in orders(*events[:2], about(2, "t", schema=DELETED)))
 
 
-def test_a_deleted_symlink_parts_the_names_again():
+def test_deleted_symlink_separates_the_names_again():
     linked = about(2, "a", symlinks=symlinks("b"))
     for space in orders(done(0, "a -> x"), done(1, "b -> y", job="other"), linked, about(3, "a", symlinks=DELETED)):
         assert names(space.impact("a")) == {"a", "x"}

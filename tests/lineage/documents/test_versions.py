@@ -177,7 +177,7 @@ def test_a_path_is_found_from_either_end_and_to_an_old_version(space, write):
     assert space.path("a.csv", "/b").edges == []
 
 
-def test_a_version_that_is_named_by_number_stands_alone(space, write):
+def test_version_named_by_number_excludes_other_versions(space, write):
     write("/a", ["a.csv"], type="ingestion")
     write("/b", ["/a"])
     write("/a", ["a.csv"], type="ingestion")
