@@ -56,7 +56,7 @@ class SpaceCatalog:
         if dataset not in self._keys and (table := final_subject(dataset)):
             self._keys[dataset] = self.key(table)
         elif dataset not in self._keys and (table := subject_of(dataset)):
-            self._keys[dataset] = question(dataset.dataset[2], self.key(table))
+            self._keys[dataset] = question(dataset.fact_kind or "", self.key(table))
         elif dataset not in self._keys:
             mapped = self._mappings.mapped(dataset)
             # What is known of a routine names tables as they are seen from its own database.

@@ -15,7 +15,6 @@ from provgraph.quality.diff.withdrawals import NAME, UNDOING
 from provgraph.readers.sql import lexer
 from provgraph.records.terms import dataset_iri
 
-_NOT_CODE = re.compile(rf"{lexer.COMMENT}|{lexer.STRING}")
 _COLUMNS = r"(?P<columns>\s*\([^()]*\))?"
 _LISTED = rf"(?:only\s+)?(?P<names>{NAME}(?:\s*,\s*{NAME})*)"
 _START = r"(?:^|(?<=[;$])|\b(?:begin|then|else|loop)\b)[ \t]*"
@@ -64,7 +63,7 @@ class Texts:
 
     def __init__(self, change: Change) -> None:
         self._change, self._before, self._after = change, change.before, change.after
-        self._code = cache(lambda job: _blanked(self._after.text(job)))
+        self._code = cache(lambda job: lexer.code_only(self._after.text(job)))
         self._bodies = cache(lambda job: [range(*match.span()) for match in _BODY.finditer(self._code(job))])
         self._statements = cache(
             lambda job: [match for form in _STATEMENTS for match in form.finditer(self._code(job))]
@@ -165,11 +164,6 @@ def _is_script(state: State, job: str) -> bool:
     return is_sql and not UNDOING.search(job)
 
 
-def _blanked(text: str) -> str:
-    """Return the text with its comments and the insides of its strings blanked, so that offsets are unchanged."""
-    return _NOT_CODE.sub(lambda match: re.sub(r"[^\n']" if match[0][0] == "'" else r"[^\n]", " ", match[0]), text)
-
-
 def _parts(name: str) -> tuple[str, ...]:
     parts = tuple(re.sub(r'[\s"`\[\]]', "", name).casefold().split("."))
     return parts[1:] if parts[1:] and parts[0] in _BUILT_IN_SCHEMAS else parts
@@ -179,7 +173,7 @@ def _sequences(state: State, job: str) -> dict[tuple[str, ...], int | None]:
     """Return the sequences that a script leaves defined, with None, or removed, with the line that does so."""
     text = state.text(job) if _is_script(state, job) else ""
     lines: dict[tuple[str, ...], int | None] = {}
-    for match in _SEQUENCE.finditer(_blanked(text)) if "sequence" in text.lower() else ():
+    for match in _SEQUENCE.finditer(lexer.code_only(text)) if "sequence" in text.lower() else ():
         verb, names = match["verb"].lower(), list(map(_parts, match["names"].split(",")))
         if verb != "alter" or match["new"]:
             lines |= dict.fromkeys(names, None if verb == "create" else text.count("\n", 0, match.start()) + 1)

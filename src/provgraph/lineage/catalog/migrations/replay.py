@@ -153,18 +153,18 @@ class Replay:
         return [
             table
             for name, table in self.tables.items()
-            if name.dataset[0] and _holds(schema, name.dataset) and not table.gone
+            if name.is_table and _holds(schema, name.dataset) and not table.gone
         ]
 
     def _routines_in(self, schema: Name) -> list[Name]:
-        return [name for name, defined in self.routines.items() if defined and _holds(schema, name.dataset[3:])]
+        return [name for name, defined in self.routines.items() if defined and _holds(schema, name.routine)]
 
     def _rename_schema(self, statement: Statement) -> None:
         old, new = statement.event.names
         for name in self._routines_in(old):
             keys = (*new.dataset[:-1], name.dataset[-1])
             self._move_routines(
-                name, routine_name(name.namespace, keys, name.dataset[2]), self.routines[name], statement
+                name, routine_name(name.namespace, keys, name.routine_suffix or ""), self.routines[name], statement
             )
 
     def _rename(self, statement: Statement) -> None:
@@ -222,13 +222,13 @@ class Replay:
         self.dropped_routines.pop(new, None)
         self.renamed_routines.pop(new, None)
         if not self.routines[old]:
-            self.dropped_routines[old] = _removal(statement, f"renames it to {'.'.join(new.dataset[3:])}")
+            self.dropped_routines[old] = _removal(statement, f"renames it to {'.'.join(new.routine)}")
             self.renamed_routines[old] = new
         for question in filter(None, map(self._last_names.get, moving)):
-            self._answer(question, new.dataset[3:])
+            self._answer(question, new.routine)
         self.bindings = [
-            binding._replace(function=routine_name(new.namespace, new.dataset[3:], binding.function.dataset[2]))
-            if binding.function.dataset[3:] == old.dataset[3:]
+            binding._replace(function=routine_name(new.namespace, new.routine, binding.function.routine_suffix or ""))
+            if binding.function.routine == old.routine
             else binding
             for binding in self.bindings
         ]
@@ -238,7 +238,7 @@ class Replay:
         variant, cascade = json.loads(statement.event.detail)
         self._end_routines(name, self._overloads(name, variant), statement)
         if cascade:
-            self.bindings = [binding for binding in self.bindings if binding.function.dataset[3:] != name.dataset[3:]]
+            self.bindings = [binding for binding in self.bindings if binding.function.routine != name.routine]
 
     def _end_routines(self, name: Name, ending: list[Statement], statement: Statement) -> None:
         for definition in ending:

@@ -1,5 +1,6 @@
 """Evaluates an expression: which inputs flow into its value (data), and which only decide it (control)."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator
 from functools import reduce
 from typing import Any
@@ -17,7 +18,6 @@ from provgraph.readers.sql.query import (
     row_functions,
     stars,
     structs,
-    time_units,
 )
 from provgraph.readers.sql.query.scopes import Scope
 
@@ -31,6 +31,12 @@ _RUNNING = {"csum", "mavg", "msum", "mdiff", "mlinreg"}  # Teradata's, whose lat
 _CHOICES = {exp.If, exp.Case, exp.Coalesce, exp.Nvl2, exp.ArrayConcat}  # whose inputs have one type
 _QUANTIFIERS = (exp.Any, exp.All)
 _INTACT, _COMPUTED, _CONTROL = range(3)  # an input keeps its fields in the value, feeds it, or decides it
+# sqlglot confuses units of time, such as `day` in `DATEDIFF(day, a, b)`, with columns in both directions.
+_TAKES_A_UNIT = re.compile(r"(?:date|time|datetime|timestamp)_?(?:add|sub|diff|part|name|trunc|bucket)(?:_big)?")
+_DATE_PART = re.compile(
+    r"(?:sql_tsi_)?(?:year|quarter|month|(?:iso_?)?week|(?:week)?day|hour|minute|(?:milli|micro|nano)?second)s?"
+    r"|dayof(?:year|week)|yy|yyyy|qq|mm|dd|dw|dy|wk|ww|hh|mi|ss|ms|epoch"
+)
 
 
 def evaluate(syntax: exp.Expr, scope: Scope, origin: Origin | None = None) -> Node:
@@ -304,7 +310,44 @@ def _function(syntax: exp.Anonymous, scope: Scope) -> _Parts:
         return _unknown_name(syntax, scope)
     if name == "count_big" and arguments and isinstance(arguments[0], exp.Star):
         return [(scope.counted(), False)]
-    return nested.result_of(name, time_units.without_unit(name, arguments, scope), scope)
+    return nested.result_of(name, _without_unit(name, arguments, scope), scope)
+
+
+def _unit_keyword(syntax: exp.Var, scope: Scope) -> list[tuple[exp.Expr, bool]]:
+    """Return the column that sqlglot has parsed as a keyword, because it is where a function takes a unit."""
+    if syntax.arg_key in ("unit", "zone") and isinstance(syntax.parent, exp.Func):
+        name = exp.Identifier(this=syntax.name, quoted=False)
+        key = scope.context.rules.column(name).key
+        if not _DATE_PART.fullmatch(syntax.name.lower()) and any(source.relation.named(key) for source in scope.ranges):
+            return [(exp.Column(this=name), False)]
+    return []
+
+
+def _date_arithmetic(syntax: exp.Expr, scope: Scope) -> list[tuple[exp.Expr, bool]]:
+    """Return the inputs of `DATEDIFF(day, a, b)`.
+
+    In a dialect without it, `day` is parsed as a column and `b` as the unit.
+    """
+    unit = syntax.args.get("unit")
+    if isinstance(unit, exp.Var) and _is_date_part(syntax.this, scope) and not _DATE_PART.fullmatch(unit.name.lower()):
+        return [(syntax.expression, False), (exp.column(unit.name.lower()), False)]
+    return [(part, False) for part in syntax.iter_expressions()]
+
+
+def _without_unit(name: str, arguments: list[exp.Expr], scope: Scope) -> list[exp.Expr]:
+    """Return the arguments without the unit, which sqlglot parses as a column in a function that it does not know."""
+    if name in ("identity", "get_format"):  # these start with a type
+        return arguments[1:] if len(arguments) > 1 else arguments
+    if not _TAKES_A_UNIT.fullmatch(name) or any(part.is_string and part.name.isalpha() for part in arguments[:2]):
+        return arguments
+    unit = next((part for part in (*arguments[:1], *arguments[-1:]) if _is_date_part(part, scope)), None)
+    return [part for part in arguments if part is not unit]
+
+
+def _is_date_part(syntax: exp.Expr, scope: Scope) -> bool:
+    if not isinstance(syntax, exp.Column) or syntax.table or not _DATE_PART.fullmatch(syntax.name.lower()):
+        return False
+    return not any(source.relation.named(syntax.name.lower()) for source in scope.ranges)
 
 
 _RULES: dict[type, Callable[[Any, Scope], _Parts] | None] = {
@@ -339,8 +382,8 @@ _RULES: dict[type, Callable[[Any, Scope], _Parts] | None] = {
         (exp.CombinedAggFunc, exp.CombinedParameterizedAgg), lambda call, _: aggregates.combinator_arguments(call)
     ),
     **dict.fromkeys(masking.PARSED, _masked),
-    exp.Var: time_units.keyword,
-    **dict.fromkeys((exp.DateDiff, exp.DateAdd, exp.TimestampDiff), time_units.date_arithmetic),
+    exp.Var: _unit_keyword,
+    **dict.fromkeys((exp.DateDiff, exp.DateAdd, exp.TimestampDiff), _date_arithmetic),
     exp.NextValueFor: lambda syntax, scope: [(syntax.args.get("order"), True)],
     exp.Columns: lambda syntax, scope: [(item.node, False) for item in stars.matching(syntax, scope)],
     **dict.fromkeys((exp.Explode, exp.Inline, exp.Stack, exp.Unnest, exp.ExplodingGenerateSeries), _generator),

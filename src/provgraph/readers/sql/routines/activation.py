@@ -14,7 +14,7 @@ from provgraph.readers.sql.parse.statement import Statement
 from provgraph.readers.sql.routines import (
     values,
 )
-from provgraph.readers.sql.routines.blocks import Path, Step
+from provgraph.readers.sql.routines.blocks import Path, ScriptStep
 from provgraph.readers.sql.routines.ledger import Ledger
 from provgraph.readers.sql.routines.library import Library
 from provgraph.readers.sql.routines.state import Kind, Machine, Variable
@@ -69,7 +69,7 @@ class Activation(ABC):
         self.cursors: dict[Variable, tuple[int, Node]] = {}  # how many loops each is opened in, and what picks its row
         self.used: set[Value] = set()  # the values that have been read from variables
         self.unopened: dict[Variable, None] = {}
-        self.on_no_row: list[Step] | None = None
+        self.on_no_row: list[ScriptStep] | None = None
         self.exports = False  # in a package's specification
         self.current = Piece("", 1, 0)  # the statement that is running
         self.rows: Relation | None = None  # what it gives, if it is a query

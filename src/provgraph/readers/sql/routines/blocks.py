@@ -36,21 +36,21 @@ class Argument(NamedTuple):
 
 
 @dataclass(slots=True)
-class Step:
+class ScriptStep:
     """One statement or block of a script. `piece` locates it in its file."""
 
     piece: Piece
 
 
 @dataclass(slots=True)
-class Bad(Step):
+class Bad(ScriptStep):
     """Text that cannot be parsed."""
 
     error: InputError
 
 
 @dataclass(slots=True)
-class Sql(Step):
+class Sql(ScriptStep):
     """A statement for the SQL parser. The variables that take its result have been cut from its text."""
 
     into: Sequence[Target] = ()
@@ -59,7 +59,7 @@ class Sql(Step):
 
 
 @dataclass(slots=True)
-class Dynamic(Step):
+class Dynamic(ScriptStep):
     """A statement that runs SQL from a string."""
 
     text: Piece
@@ -70,7 +70,7 @@ class Dynamic(Step):
 
 
 @dataclass(slots=True)
-class Invoke(Step):
+class Invoke(ScriptStep):
     """A call of a procedure."""
 
     path: Path
@@ -80,58 +80,58 @@ class Invoke(Step):
 
 
 @dataclass(slots=True)
-class Declare(Step):
+class Declare(ScriptStep):
     variable: Parameter
     constant: bool = False
 
 
 @dataclass(slots=True)
-class DeclareType(Step):
+class DeclareType(ScriptStep):
     path: Path
     fields: Sequence[Parameter] = ()
     element: Piece | None = None  # the type of its elements, if it is a collection or a cursor
     table: bool = False  # a T-SQL table type
-    lasting: bool = False
+    permanent: bool = False
 
 
 @dataclass(slots=True)
-class DeclareCursor(Step):
+class DeclareCursor(ScriptStep):
     name: exp.Identifier
     query: Sql
     parameters: Sequence[Parameter] = ()
 
 
 @dataclass(slots=True)
-class Assign(Step):
+class Assign(ScriptStep):
     target: Target
     value: Piece
 
 
 @dataclass(slots=True)
-class Evaluate(Step):
+class Evaluate(ScriptStep):
     """An expression whose value goes nowhere, as in PRINT. The functions that it calls may still write."""
 
     value: Piece
 
 
 @dataclass(slots=True)
-class Open(Step):
+class Open(ScriptStep):
     cursor: Path
     arguments: Sequence[Argument] = ()
     query: Sql | Dynamic | None = None
 
 
 @dataclass(slots=True)
-class Fetch(Step):
+class Fetch(ScriptStep):
     cursor: Path
     into: Sequence[Target] = ()
     bulk: bool = False
 
 
 @dataclass(slots=True)
-class If(Step):
-    branches: list[tuple[Piece, list[Step]]]
-    otherwise: list[Step] = field(default_factory=list)
+class If(ScriptStep):
+    branches: list[tuple[Piece, list[ScriptStep]]]
+    otherwise: list[ScriptStep] = field(default_factory=list)
 
 
 class Counting(NamedTuple):
@@ -145,8 +145,8 @@ class Elements(NamedTuple):
 
 
 @dataclass(slots=True)
-class Loop(Step):
-    body: list[Step]
+class Loop(ScriptStep):
+    body: list[ScriptStep]
     label: str = ""
     condition: Piece | None = None
     variables: Sequence[Target] = ()
@@ -154,45 +154,45 @@ class Loop(Step):
 
 
 @dataclass(slots=True)
-class Jump(Step):
+class Jump(ScriptStep):
     kind: str  # exit, continue, raise or goto
     label: str = ""  # or the name of the exception
 
 
 @dataclass(slots=True)
-class Label(Step):
+class Label(ScriptStep):
     name: str
 
 
 @dataclass(slots=True)
-class Return(Step):
+class Return(ScriptStep):
     value: Piece | Sql | Dynamic | None = None
     ends: bool = True  # otherwise it adds rows to the result, and the routine goes on
 
 
 class Handler(NamedTuple):
     exceptions: tuple[str, ...]  # none if it catches all
-    body: list[Step]
+    body: list[ScriptStep]
     resumes: bool = False
 
 
 @dataclass(slots=True)
-class Block(Step):
-    body: list[Step]
+class Block(ScriptStep):
+    body: list[ScriptStep]
     handlers: list[Handler] = field(default_factory=list)
     label: str = ""
     scoped: bool = True  # its declarations end with it
 
 
 @dataclass(slots=True)
-class Prefer(Step):
+class Prefer(ScriptStep):
     """A directive that says what a name means from here on, if it is both a variable's and a column's."""
 
     winner: str  # variable, column, or nothing for the database's usual rule
 
 
 @dataclass(slots=True)
-class EndBatch(Step):
+class EndBatch(ScriptStep):
     """T-SQL's GO, which ends the scope of variables."""
 
 
@@ -207,7 +207,7 @@ class Returns:
 
 
 @dataclass(slots=True)
-class Trigger(Step):
+class Trigger(ScriptStep):
     """The binding of a routine, or of a named function, to a table."""
 
     table: Path
@@ -219,10 +219,10 @@ class Trigger(Step):
 
 
 @dataclass(slots=True)
-class Routine(Step):
+class Routine(ScriptStep):
     kind: str  # procedure, function or trigger
     path: Path
-    body: list[Step]
+    body: list[ScriptStep]
     parameters: Sequence[Parameter] = ()
     returns: Returns | None = None
     trigger: Trigger | None = None
@@ -231,13 +231,13 @@ class Routine(Step):
 
 
 @dataclass(slots=True)
-class Package(Step):
+class Package(ScriptStep):
     path: Path
-    body: list[Step]
+    body: list[ScriptStep]
     specification: bool = False
 
 
-def walk(steps: Iterable[Step], routines: bool = False) -> Iterator[Step]:
+def walk(steps: Iterable[ScriptStep], routines: bool = False) -> Iterator[ScriptStep]:
     """Yield every step in the order in which it is written. Routines are entered only if `routines` is set."""
     for step in steps:
         yield step
@@ -251,7 +251,7 @@ def walk(steps: Iterable[Step], routines: bool = False) -> Iterator[Step]:
                 yield from walk(handler.body, routines)
 
 
-def assigned_names(steps: Iterable[Step]) -> set[str]:
+def assigned_names(steps: Iterable[ScriptStep]) -> set[str]:
     """Return the names of the variables that the steps may assign."""
     names: set[str] = set()
     for step in walk(steps, routines=True):

@@ -7,7 +7,7 @@ import re
 
 from provgraph.readers.sql.dialects import Rules
 from provgraph.readers.sql.lexer import Piece
-from provgraph.readers.sql.routines.blocks import Assign, Dynamic, Invoke, Step
+from provgraph.readers.sql.routines.blocks import Assign, Dynamic, Invoke, ScriptStep
 from provgraph.readers.sql.routines.syntax import embedded
 from provgraph.readers.sql.routines.syntax.tokens import Tokens
 
@@ -95,7 +95,7 @@ def hides_data(label: str, step: Invoke, is_given_columns: bool) -> bool:
     return sends_query or bool(_MOVES_DATA.search(label) or (is_given_columns and _SENDS_ARGUMENTS.search(label)))
 
 
-def equivalent(step: Invoke, rules: Rules) -> Step | None:
+def equivalent(step: Invoke, rules: Rules) -> ScriptStep | None:
     """Return a step that has the same lineage as a call of a built-in procedure, if there is one."""
     names = [part.name.lower() for part in step.path]
     name = names[-1] if rules.builtin_procedures_in_any_schema else ".".join(names[-2:])

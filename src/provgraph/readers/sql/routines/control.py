@@ -120,7 +120,7 @@ def block(run: Interpreter, step: Block) -> None:
 
 def _body(run: Interpreter, step: Block) -> None:
     """Run a block's steps. Its declarations come first if it has nested routines, which share them."""
-    routines: list[blocks.Step] = [inner for inner in step.body if isinstance(inner, Routine) and inner.nested]
+    routines: list[blocks.ScriptStep] = [inner for inner in step.body if isinstance(inner, Routine) and inner.nested]
     if not routines:
         run.steps(step.body)
         return

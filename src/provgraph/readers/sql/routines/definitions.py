@@ -327,7 +327,7 @@ def _member(variable: Parameter, constant: bool) -> Column:
     return Column(name.lower(), name, "constant" if constant else "variable")
 
 
-def share(run: Interpreter, routines: list[blocks.Step], others: set[str] | None = None) -> None:
+def share(run: Interpreter, routines: list[blocks.ScriptStep], others: set[str] | None = None) -> None:
     """Let each routine see every value that a shared variable is ever given, because they may run in any order."""
     assigned = blocks.assigned_names(routines)
     for variable in dict.fromkeys(run.machine.names.values()):

@@ -10,7 +10,7 @@ from provgraph.readers.sql.routines import (
     variables,
 )
 from provgraph.readers.sql.routines.activation import Script
-from provgraph.readers.sql.routines.blocks import Step
+from provgraph.readers.sql.routines.blocks import ScriptStep
 from provgraph.readers.sql.routines.interpreter import Actions, Interpreter
 
 _ACTIONS: Actions = {
@@ -39,7 +39,7 @@ _ACTIONS: Actions = {
 }
 
 
-def run_script(script: Script, steps: list[Step]) -> None:
+def run_script(script: Script, steps: list[ScriptStep]) -> None:
     """Trace the steps of a whole file."""
     run = Interpreter(script, _ACTIONS)
     run.script_steps(steps)

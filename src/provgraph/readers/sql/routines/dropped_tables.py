@@ -8,7 +8,7 @@ from provgraph.model.errors import InputError
 from provgraph.readers.sql import lexer
 from provgraph.readers.sql.lexer import Piece
 from provgraph.readers.sql.parse.statement import Statement, parse
-from provgraph.readers.sql.routines.blocks import Block, If, Jump, Loop, Return, Sql, Step
+from provgraph.readers.sql.routines.blocks import Block, If, Jump, Loop, Return, ScriptStep, Sql
 from provgraph.readers.sql.statements import lookahead
 from provgraph.readers.sql.statements.lookahead import Fork
 from provgraph.readers.sql.tables import Tables
@@ -33,7 +33,7 @@ def _is_external(text: str) -> bool:
     return any(word in text and re.search(rf"\b{word}\b", text) for word in ("external", "location", "foreign"))
 
 
-def _placed(steps: list[Step], forks: tuple[Fork, ...] = ()) -> Iterator[tuple[Piece, tuple[Fork, ...]]]:
+def _placed(steps: list[ScriptStep], forks: tuple[Fork, ...] = ()) -> Iterator[tuple[Piece, tuple[Fork, ...]]]:
     """Yield each plain statement, with the branches that contain it."""
     for step in steps:
         if isinstance(step, Sql) and not step.into:
@@ -47,7 +47,7 @@ def _placed(steps: list[Step], forks: tuple[Fork, ...] = ()) -> Iterator[tuple[P
                 yield from _placed(handler.body, (*forks, Fork(id(step), branch, True)))
 
 
-def _leaves(body: list[Step]) -> bool:
+def _leaves(body: list[ScriptStep]) -> bool:
     """Return whether a branch ends by returning or raising."""
     last = body[-1] if body else None
     if isinstance(last, Block):
@@ -55,7 +55,7 @@ def _leaves(body: list[Step]) -> bool:
     return (isinstance(last, Return) and last.ends) or (isinstance(last, Jump) and last.kind == "raise")
 
 
-def parsed_ahead(steps: list[Step], tables: Tables) -> dict[Piece, tuple[Statement, bool]]:
+def parsed_ahead(steps: list[ScriptStep], tables: Tables) -> dict[Piece, tuple[Statement, bool]]:
     """Parse the statements that may concern such tables.
 
     Return each with whether it creates one that is dropped later.

@@ -10,7 +10,7 @@ from provgraph.readers.sql.dialects import Rules
 from provgraph.readers.sql.lexer import Piece, Text
 from provgraph.readers.sql.parse.statement import holds_no_lineage
 from provgraph.readers.sql.routines import assignments
-from provgraph.readers.sql.routines.blocks import Dynamic, Sql, Step
+from provgraph.readers.sql.routines.blocks import Dynamic, ScriptStep, Sql
 from provgraph.readers.sql.routines.dynamic_names import HOLE, MARK, with_stand_ins
 from provgraph.readers.sql.routines.grammars import steps_of
 from provgraph.readers.sql.routines.interpreter import Interpreter
@@ -94,7 +94,7 @@ def execute(run: Interpreter, step: Dynamic, captures: bool) -> list[Relation]:
     return results
 
 
-def _steps(run: Interpreter, piece: Piece) -> list[Step]:
+def _steps(run: Interpreter, piece: Piece) -> list[ScriptStep]:
     steps = steps_of(Text(piece.text, run.rules, piece.line))
     if run.rules.dynamic_returning:
         return [

@@ -26,7 +26,7 @@ from provgraph.readers.sql.routines import (
     values,
 )
 from provgraph.readers.sql.routines.activation import Activation, Script
-from provgraph.readers.sql.routines.blocks import Step
+from provgraph.readers.sql.routines.blocks import ScriptStep
 from provgraph.readers.sql.routines.names import Names
 from provgraph.readers.sql.routines.state import FOUND, Machine, Variable, table_value
 from provgraph.readers.sql.routines.syntax import embedded
@@ -38,7 +38,7 @@ MAX_STATEMENT_LENGTH = 2_000_000
 _MESSAGE = re.compile(rf"select\s*({lexer.STRING}|{lexer.DOUBLE_QUOTED})", re.IGNORECASE)
 
 T = TypeVar("T")
-Actions = Mapping[type[Step], Callable[["Interpreter", Any], object]]  # the code for each kind of instruction
+Actions = Mapping[type[ScriptStep], Callable[["Interpreter", Any], object]]  # the code for each kind of instruction
 
 
 class Interpreter(Activation):
@@ -51,13 +51,13 @@ class Interpreter(Activation):
         self.names = Names(self)
         self._actions = actions
 
-    def script_steps(self, steps: list[Step]) -> None:
+    def script_steps(self, steps: list[ScriptStep]) -> None:
         """Run a whole script or body, after looking ahead for the tables that it drops."""
         self.script.parsed_ahead |= dropped_tables.parsed_ahead(steps, self.tables)
         self.steps(steps)
         self.close_cursors()
 
-    def steps(self, steps: Sequence[Step]) -> None:
+    def steps(self, steps: Sequence[ScriptStep]) -> None:
         """Run steps in order. One that fails is reported, and the others still run."""
         forms = self.script.constant_forms  # valid only while no other kind of statement comes between
         forms.clear()

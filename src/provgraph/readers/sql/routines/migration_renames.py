@@ -10,7 +10,7 @@ from provgraph.model.names import Column
 from provgraph.readers.sql.lexer import Piece
 from provgraph.readers.sql.query.scopes import Scope
 from provgraph.readers.sql.routines import types
-from provgraph.readers.sql.routines.blocks import Bad, Path, Sql, Step
+from provgraph.readers.sql.routines.blocks import Bad, Path, ScriptStep, Sql
 from provgraph.readers.sql.routines.interpreter import Interpreter
 from provgraph.readers.sql.routines.migration_marks import arguments_in, name_of, schema_name
 from provgraph.readers.sql.routines.syntax.tokens import Tokens
@@ -20,7 +20,7 @@ from provgraph.readers.sql.statements.alter import rename_permanently
 _ALTERS_ROUTINE = re.compile(r"alter\s+(?:function|procedure)\b[^;$]*\b(?:rename\s+to|set\s+schema)\b", re.IGNORECASE)
 
 
-def as_statement(step: Step) -> Step:
+def as_statement(step: ScriptStep) -> ScriptStep:
     """Return a routine's rename as a plain statement.
 
     The grammar rejects it, because only a migration can follow it.

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from provgraph.readers.sql.dialects import Rules
-from provgraph.readers.sql.routines.blocks import Block, Jump, Label, Return, Sql, Step, walk
+from provgraph.readers.sql.routines.blocks import Block, Jump, Label, Return, ScriptStep, Sql, walk
 
 _CONTROL = re.compile(
     r"(?P<begin>begin|start\s+transaction)\b|(?P<commit>commit\b|end(?:\s+(?:work|transaction))?\s*;?\s*\Z)"
@@ -14,14 +14,14 @@ _CONTROL = re.compile(
 )
 
 
-def without_rolled_back(steps: Sequence[Step], rules: Rules) -> list[Step]:
+def without_rolled_back(steps: Sequence[ScriptStep], rules: Rules) -> list[ScriptStep]:
     """Return the steps without those that a ROLLBACK undoes.
 
     Only a ROLLBACK that always runs counts, and only back to a BEGIN or a savepoint in the same file.
     """
     if not rules.transactional_ddl:
         return list(steps)
-    kept: list[Step] = []
+    kept: list[ScriptStep] = []
     starts: dict[str, int] = {}  # by the savepoint's name, or by none for the transaction
     for step in steps:
         control = _control(step)
@@ -43,11 +43,11 @@ def without_rolled_back(steps: Sequence[Step], rules: Rules) -> list[Step]:
     return kept
 
 
-def _control(step: Step) -> re.Match[str] | None:
+def _control(step: ScriptStep) -> re.Match[str] | None:
     is_plain = isinstance(step, Sql) or (isinstance(step, Block) and not step.body)  # as T-SQL's are
     return _CONTROL.match(step.piece.text) if is_plain else None
 
 
-def _may_commit(step: Step) -> bool:
+def _may_commit(step: ScriptStep) -> bool:
     """Return whether the step commits, or may keep a later ROLLBACK from running."""
     return isinstance(step, Jump | Label | Return) or bool((control := _control(step)) and control["commit"])

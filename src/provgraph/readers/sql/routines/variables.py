@@ -36,11 +36,11 @@ def declare(run: Interpreter, step: Declare) -> None:
 
 def declare_type(run: Interpreter, step: DeclareType) -> None:
     kind, library = types.declared(run, step), run.script.library
-    if step.lasting or run.exports:
-        name = library.placed(step.path) if step.lasting else (*run.routine, *library.folded(step.path))
+    if step.permanent or run.exports:
+        name = library.placed(step.path) if step.permanent else (*run.routine, *library.folded(step.path))
         library.add(name, TYPE, types.stored(kind))
         run.script.ledger.note(step.piece, "CREATE TYPE", moves_data=False)
-    if not step.lasting:
+    if not step.permanent:
         name_key = f"type {step.path[-1].name.lower()}"
         run.machine.names[name_key] = Variable(name_key, kind)
 

@@ -4,7 +4,7 @@ import re
 
 from provgraph.model.errors import InputError
 from provgraph.readers.sql.lexer import LINE_DOUBLE_QUOTED, LINE_STRING, Piece
-from provgraph.readers.sql.routines.blocks import Bad, If, Jump, Label, Return, Sql, Step
+from provgraph.readers.sql.routines.blocks import Bad, If, Jump, Label, Return, ScriptStep, Sql
 from provgraph.readers.sql.routines.syntax.connections import statement_end, use_statement
 from provgraph.readers.sql.routines.syntax.tokens import Tokens
 
@@ -39,7 +39,7 @@ _FROM_STDIN = re.compile(r"copy\b[^;]{0,20000}?\bfrom\s+stdin\b", re.IGNORECASE)
 _ROWS_END = re.compile(r"^\\\.[ \t]*$|\Z", re.MULTILINE)
 
 
-def client_command(tokens: Tokens) -> list[Step] | None:
+def client_command(tokens: Tokens) -> list[ScriptStep] | None:
     """Consume the next client command and return its steps, or return None if no command comes next."""
     source, start = tokens.source, tokens.next.start
     text, line_command = source.text, _LINE_COMMANDS.get(source.rules.family)

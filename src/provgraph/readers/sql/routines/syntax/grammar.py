@@ -9,7 +9,7 @@ from provgraph.readers.sql.dialects import Rules
 from provgraph.readers.sql.lexer import Piece, Text
 from provgraph.readers.sql.parse.statement import SqlSyntaxError, fragment_of, holds_no_lineage, is_complete, parse
 from provgraph.readers.sql.routines import blocks
-from provgraph.readers.sql.routines.blocks import Argument, Bad, Dynamic, Handler, If, Parameter, Sql, Step
+from provgraph.readers.sql.routines.blocks import Argument, Bad, Dynamic, Handler, If, Parameter, ScriptStep, Sql
 from provgraph.readers.sql.routines.syntax import embedded, recovery
 from provgraph.readers.sql.routines.syntax.boundaries import Extent, extent
 from provgraph.readers.sql.routines.syntax.clients import client_command, skip_rows
@@ -38,18 +38,18 @@ class Grammar:
         self.open: list[str] = []  # the constructs that the next statement stands in
         self._unterminated = 0  # up to here, statements are known to lack their semicolons
 
-    def outer(self) -> list[Step]:
+    def outer(self) -> list[ScriptStep]:
         """Read one statement of the script itself."""
         raise NotImplementedError
 
-    def inner(self) -> list[Step]:
+    def inner(self) -> list[ScriptStep]:
         """Read one statement inside a block."""
         raise NotImplementedError
 
-    def script(self) -> list[Step]:
+    def script(self) -> list[ScriptStep]:
         """Read the whole text. A statement that cannot be read becomes a `Bad` step."""
         tokens = self.tokens
-        steps: list[Step] = []
+        steps: list[ScriptStep] = []
         while tokens.next.kind != "end":
             piece = tokens.here()
             if tokens.stopped:
@@ -66,7 +66,7 @@ class Grammar:
                         tokens.take()
         return steps
 
-    def recovering(self, read: Callable[[], list[Step]]) -> list[Step]:
+    def recovering(self, read: Callable[[], list[ScriptStep]]) -> list[ScriptStep]:
         """Return the steps that `read` finds. After a syntax error, skip the statement and return a `Bad` step."""
         piece = self.tokens.here()
         try:
@@ -107,7 +107,7 @@ class Grammar:
                 break
         return piece
 
-    def skip(self) -> list[Step]:
+    def skip(self) -> list[ScriptStep]:
         """Skip the rest of a statement."""
         if not self.tokens.stopped:
             start = self.tokens.next.start
@@ -127,11 +127,11 @@ class Grammar:
             self.open.pop()
 
     def statements(
-        self, construct: str, stops: Container[str] = (), read: Callable[[], list[Step]] | None = None
-    ) -> list[Step]:
+        self, construct: str, stops: Container[str] = (), read: Callable[[], list[ScriptStep]] | None = None
+    ) -> list[ScriptStep]:
         """Read the statements of a construct, up to its END or one of the stop words."""
         tokens = self.tokens
-        steps: list[Step] = []
+        steps: list[ScriptStep] = []
         with self.inside(construct):
             while not tokens.finished and tokens.word not in stops:
                 if tokens.word == "end" and not self.is_statement_end():
@@ -148,7 +148,7 @@ class Grammar:
         """Return whether the next END starts a statement, and closes no block."""
         return False
 
-    def close(self, piece: Piece, construct: str = "") -> list[Step]:
+    def close(self, piece: Piece, construct: str = "") -> list[ScriptStep]:
         """Consume `END construct`. If it is missing, return the error as a step, so that what was read still counts."""
         tokens = self.tokens
         stray = not construct and self.syntax.named_ends and tokens.peek().word in _CLOSED_BY_NAME
@@ -219,7 +219,7 @@ class Grammar:
             return False
         return True
 
-    def plain(self) -> list[Step]:
+    def plain(self) -> list[ScriptStep]:
         """Consume a plain SQL statement, and any rows of data that follow it."""
         statement = self.sql()
         return [] if skip_rows(statement.piece, self.tokens) else [statement]
@@ -252,7 +252,7 @@ class Grammar:
         """Return a new cursor over a piece."""
         return Tokens.of(piece, self.rules)
 
-    def branches(self) -> list[Step]:
+    def branches(self) -> list[ScriptStep]:
         """Read IF or CASE, up to its END."""
         tokens, piece = self.tokens, self.tokens.here()
         construct = tokens.take().word
@@ -270,7 +270,7 @@ class Grammar:
         bare = construct == "case" and self.syntax.bare_case_end and not tokens.sees("end case")
         return [step, *self.close(piece, "" if bare else construct)]
 
-    def repeat(self, piece: Piece, label: str) -> list[Step]:
+    def repeat(self, piece: Piece, label: str) -> list[ScriptStep]:
         self.tokens.take()
         body = self.statements("repeat", ("until",))
         if self.tokens.accept("until"):
@@ -288,7 +288,7 @@ class Grammar:
                 handlers.append(Handler(() if everything else names, self.statements("begin", ("when",))))
         return handlers
 
-    def jump(self) -> list[Step]:
+    def jump(self) -> list[ScriptStep]:
         """Read EXIT, LEAVE, CONTINUE or ITERATE."""
         tokens, piece = self.tokens, self.tokens.here()
         kind = "continue" if tokens.take().word in ("continue", "iterate") else "exit"
@@ -296,7 +296,7 @@ class Grammar:
         step = blocks.Jump(piece, kind, label)
         return [If(piece, [(self.expression(), [step])])] if tokens.accept("when") else [step]
 
-    def fetch(self) -> list[Step]:
+    def fetch(self) -> list[ScriptStep]:
         piece = self.tokens.here()
         words = self.within(self.cut())
         words.until(("into", "bulk"))
@@ -316,7 +316,7 @@ class Grammar:
             arguments.append(Argument(tokens.rest(), name))
         return arguments
 
-    def call(self, piece: Piece) -> list[Step]:
+    def call(self, piece: Piece) -> list[ScriptStep]:
         path = self.tokens.path()
         arguments = self.arguments(self.tokens.listed())
         status = embedded.target(self.tokens) if self.tokens.accept("into") else None
@@ -391,12 +391,12 @@ class Grammar:
         return trigger, when
 
 
-def guarded(piece: Piece, condition: Piece | None, body: list[Step]) -> list[Step]:
+def guarded(piece: Piece, condition: Piece | None, body: list[ScriptStep]) -> list[ScriptStep]:
     """Return the body under its condition, if it has one."""
     return [If(piece, [(condition, body)])] if condition else body
 
 
-def without_body(routine: blocks.Routine, language: str, rules: Rules) -> list[Step]:
+def without_body(routine: blocks.Routine, language: str, rules: Rules) -> list[ScriptStep]:
     """Return the steps for a routine in another language.
 
     In warehouses, such a scalar function can read only its arguments, so it is not reported.

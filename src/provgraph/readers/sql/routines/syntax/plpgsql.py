@@ -5,7 +5,7 @@ import re
 from provgraph.model.errors import InputError
 from provgraph.readers.sql.lexer import Piece, Text
 from provgraph.readers.sql.routines import blocks
-from provgraph.readers.sql.routines.blocks import Jump, Parameter, Prefer, Return, Routine, Sql, Step
+from provgraph.readers.sql.routines.blocks import Jump, Parameter, Prefer, Return, Routine, ScriptStep, Sql
 from provgraph.readers.sql.routines.syntax import embedded
 from provgraph.readers.sql.routines.syntax.grammar import guarded, without_body
 from provgraph.readers.sql.routines.syntax.plsql import QUERIES, PlSql
@@ -22,7 +22,7 @@ _RENAMES = re.compile(r"\b(?:rename\s+to|set\s+schema)\b", re.IGNORECASE)
 
 
 class PlPgSql(PlSql):
-    def outer(self) -> list[Step]:
+    def outer(self) -> list[ScriptStep]:
         tokens, piece = self.tokens, self.tokens.here()
         kinds = ("function", "procedure", "trigger", "rule", "aggregate", "operator", "cast")
         if tokens.word == "alter" and tokens.peek().word in kinds:
@@ -47,7 +47,7 @@ class PlPgSql(PlSql):
         if tokens.accept("create type"):
             path = tokens.path()
             fields = self.parameters() if tokens.accept("as") else []
-            return [blocks.DeclareType(piece, path, fields, lasting=True)] if fields else self.skip()
+            return [blocks.DeclareType(piece, path, fields, permanent=True)] if fields else self.skip()
         kind = self.creates(kinds)
         if kind in ("function", "procedure"):
             return self._definition(Routine(piece, kind, tokens.path(), [], self.parameters()), "sql")
@@ -65,10 +65,10 @@ class PlPgSql(PlSql):
         kind = words.until(("default", "="))
         return Parameter(None, kind, None if words.stopped else kind, mode if "out" in mode else "in")
 
-    def _definition(self, routine: Routine, language: str) -> list[Step]:
+    def _definition(self, routine: Routine, language: str) -> list[ScriptStep]:
         """Read a routine's options, which come in any order, and its body."""
         tokens, body = self.tokens, None
-        settings: list[Step] = []
+        settings: list[ScriptStep] = []
         while not tokens.stopped:
             if tokens.next.kind == "unclosed":
                 raise tokens.error("a quote or comment is not closed", tokens.next.start)
@@ -102,7 +102,7 @@ class PlPgSql(PlSql):
             routine.body = [*settings, *self.body(routine, body, language)]
         return routine.body if routine.kind == "block" else [routine]
 
-    def body(self, routine: Routine, text: Text, language: str) -> list[Step]:
+    def body(self, routine: Routine, text: Text, language: str) -> list[ScriptStep]:
         """Read a routine's quoted body."""
         inner = type(self)(text)
         if language == "sql":
@@ -115,7 +115,7 @@ class PlPgSql(PlSql):
         steps = inner.quoted_body()
         return [Prefer(routine.piece, winner), *steps, Prefer(routine.piece, "")] if winner else steps
 
-    def quoted_body(self) -> list[Step]:
+    def quoted_body(self) -> list[ScriptStep]:
         steps = self.statements("routine")
         while not self.tokens.finished:
             steps.append(blocks.Bad(self.tokens.here(), self.tokens.error("END closes nothing")))
@@ -123,11 +123,11 @@ class PlPgSql(PlSql):
             steps += self.statements("routine")
         return steps
 
-    def _sql_statement(self) -> list[Step]:
+    def _sql_statement(self) -> list[ScriptStep]:
         piece = self.tokens.here()
         return [Return(piece, self.expression())] if self.tokens.accept("return") else [self.sql()]
 
-    def _as_function(self, routine: Routine, steps: list[Step]) -> list[Step]:
+    def _as_function(self, routine: Routine, steps: list[ScriptStep]) -> list[ScriptStep]:
         """Return the body of a SQL function, which returns its last statement's result and discards the others."""
         for step in steps:
             if isinstance(step, Sql):
@@ -147,7 +147,7 @@ class PlPgSql(PlSql):
         rows = bool(tokens.accept("setof"))
         return blocks.Returns(tokens.until(_OPTIONS), rows=rows)
 
-    def _binding(self, piece: Piece) -> list[Step]:
+    def _binding(self, piece: Piece) -> list[ScriptStep]:
         """Read CREATE TRIGGER, which binds a function to a table."""
         tokens = self.tokens
         name = tokens.path()[-1].name
@@ -165,7 +165,7 @@ class PlPgSql(PlSql):
             return [Sql(piece._replace(text=text))]
         return [trigger]
 
-    def _rule(self, piece: Piece) -> list[Step]:
+    def _rule(self, piece: Piece) -> list[ScriptStep]:
         """Read CREATE RULE as a trigger, or as a view if it is ON SELECT."""
         tokens = self.tokens
         path = tokens.path()
@@ -180,7 +180,7 @@ class PlPgSql(PlSql):
         if event == "select":
             query = self.cut()
             return [Sql(query._replace(text=f"CREATE VIEW {table} AS {query.text}"))]
-        body: list[Step] = []
+        body: list[ScriptStep] = []
         if tokens.accept("("):
             while not tokens.finished and not tokens.accept(")"):
                 body += [] if tokens.accept(";") else [Sql(self.expression(), discards=True)]
@@ -188,7 +188,7 @@ class PlPgSql(PlSql):
             body.append(Sql(self.cut(), discards=True))
         return [Routine(piece, "trigger", path, guarded(piece, when, body), trigger=trigger)]
 
-    def statement(self, piece: Piece, label: str) -> list[Step]:
+    def statement(self, piece: Piece, label: str) -> list[ScriptStep]:
         tokens = self.tokens
         if tokens.peek().word == ":=":
             return self.assignment(piece)
@@ -221,7 +221,7 @@ class PlPgSql(PlSql):
             ]
         return super().statement(piece, label)
 
-    def assignment(self, piece: Piece) -> list[Step]:
+    def assignment(self, piece: Piece) -> list[ScriptStep]:
         """Read an assignment, or else any SQL statement."""
         tokens = self.tokens
         if tokens.peek().word not in (":=", "=", ".", "["):
@@ -230,7 +230,7 @@ class PlPgSql(PlSql):
         tokens.expect(":=", "=")
         return [blocks.Assign(piece, target, self.cut(expression=True))]
 
-    def declaration(self) -> list[Step]:
+    def declaration(self) -> list[ScriptStep]:
         tokens, piece = self.tokens, self.tokens.here()
         if tokens.accept("declare") and self.open:
             return []

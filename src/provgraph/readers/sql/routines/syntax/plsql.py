@@ -4,7 +4,7 @@ import re
 
 from provgraph.readers.sql.lexer import Piece, Text
 from provgraph.readers.sql.routines import blocks
-from provgraph.readers.sql.routines.blocks import Block, Counting, Dynamic, Jump, Loop, Open, Return, Sql, Step
+from provgraph.readers.sql.routines.blocks import Block, Counting, Dynamic, Jump, Loop, Open, Return, ScriptStep, Sql
 from provgraph.readers.sql.routines.syntax import embedded
 from provgraph.readers.sql.routines.syntax.boundaries import extent
 from provgraph.readers.sql.routines.syntax.grammar import Grammar, foreign, guarded
@@ -16,7 +16,7 @@ _TIMINGS = ("before", "after", "instead")
 
 
 class PlSql(Grammar):
-    def outer(self) -> list[Step]:
+    def outer(self) -> list[ScriptStep]:
         tokens, piece = self.tokens, self.tokens.here()
         if tokens.word in ("declare", "begin", "<<"):
             return self.inner()
@@ -46,11 +46,11 @@ class PlSql(Grammar):
             return self.skip()
         return self.plain()
 
-    def _query_with_routines(self) -> list[Step]:
+    def _query_with_routines(self) -> list[ScriptStep]:
         """Read `WITH FUNCTION ... END;`, any further CTEs, and the query."""
         tokens = self.tokens
         tokens.take()
-        steps: list[Step] = []
+        steps: list[ScriptStep] = []
         while tokens.word in ("function", "procedure"):
             steps += self.declaration()
             tokens.accept(";")
@@ -60,7 +60,7 @@ class PlSql(Grammar):
         tokens.seek(bounds.end)
         return [*steps, Sql(query if is_query else query._replace(text=f"WITH {query.text}"))]
 
-    def inner(self) -> list[Step]:
+    def inner(self) -> list[ScriptStep]:
         tokens, label = self.tokens, ""
         if tokens.accept("<<"):
             label, piece = tokens.take().word, tokens.here()
@@ -70,7 +70,7 @@ class PlSql(Grammar):
             return [blocks.Label(piece, label), *self.statement(piece, label)]
         return self.statement(tokens.here(), label)
 
-    def statement(self, piece: Piece, label: str) -> list[Step]:
+    def statement(self, piece: Piece, label: str) -> list[ScriptStep]:
         tokens, word = self.tokens, self.tokens.word
         if word in ("declare", "begin"):
             return self.block(piece, label)
@@ -115,7 +115,7 @@ class PlSql(Grammar):
             raise tokens.error(f"{word.upper()} is outside its block")
         return [self.sql()] if word in _SQL and tokens.peek().word != ":=" else self.assignment(piece)
 
-    def _compiled_if(self, piece: Piece) -> list[Step]:
+    def _compiled_if(self, piece: Piece) -> list[ScriptStep]:
         """Read `$IF`. Conditional compilation tests no data, and any of its branches may be compiled."""
         tokens, step = self.tokens, blocks.If(piece, [])
         while word := tokens.accept("$if", "$elsif", "$else"):
@@ -130,7 +130,7 @@ class PlSql(Grammar):
         tokens.expect("$end")
         return [step]
 
-    def assignment(self, piece: Piece) -> list[Step]:
+    def assignment(self, piece: Piece) -> list[ScriptStep]:
         """Read an assignment, or else a call, which needs no keyword."""
         tokens = self.tokens
         target = embedded.target(tokens)
@@ -152,7 +152,7 @@ class PlSql(Grammar):
         self.tokens.accept("execute")
         return self.dynamic(piece)
 
-    def block(self, piece: Piece, label: str = "", declares: bool = False) -> list[Step]:
+    def block(self, piece: Piece, label: str = "", declares: bool = False) -> list[ScriptStep]:
         tokens = self.tokens
         block = Block(piece, [], label=label)
         if tokens.accept("declare") or declares:
@@ -162,7 +162,7 @@ class PlSql(Grammar):
             block.handlers = self.handlers()
         return [block, *self.close(piece)]
 
-    def loop(self, piece: Piece, label: str) -> list[Step]:
+    def loop(self, piece: Piece, label: str) -> list[ScriptStep]:
         tokens, loop = self.tokens, Loop(piece, [], label)
         if tokens.accept("while"):
             loop.condition = self.expression("loop", "do")
@@ -202,7 +202,7 @@ class PlSql(Grammar):
             bounds.append(self.expression("by", *stops))
         return Counting(bounds)
 
-    def declaration(self) -> list[Step]:
+    def declaration(self) -> list[ScriptStep]:
         """Read one declaration: a variable, a cursor, a type or a nested routine."""
         tokens, piece = self.tokens, self.tokens.here()
         while tokens.peek().word in ("member", "function", "procedure", "static") and tokens.next.kind == "word":
@@ -224,9 +224,9 @@ class PlSql(Grammar):
         constant = tokens.peek().word == "constant"
         return [blocks.Declare(piece, self.parameter(self.expression("begin")), constant)]
 
-    def _type(self, piece: Piece, is_stored: bool = False) -> list[Step]:
+    def _type(self, piece: Piece, is_stored: bool = False) -> list[ScriptStep]:
         tokens = self.tokens
-        step = blocks.DeclareType(piece, tokens.path(), lasting=is_stored)
+        step = blocks.DeclareType(piece, tokens.path(), permanent=is_stored)
         tokens.until(("is", "as"))
         if not tokens.accept("is", "as"):
             return []
@@ -239,7 +239,7 @@ class PlSql(Grammar):
         self.skip()
         return [step] if step.fields or step.element else []
 
-    def _routine(self, piece: Piece, kind: str, nested: bool = False) -> list[Step]:
+    def _routine(self, piece: Piece, kind: str, nested: bool = False) -> list[ScriptStep]:
         tokens = self.tokens
         routine = blocks.Routine(piece, kind, tokens.path(), [], self.parameters(), nested=nested)
         if tokens.accept("return"):
@@ -257,7 +257,7 @@ class PlSql(Grammar):
         routine.body = self.block(piece, routine.path[-1].name.lower(), declares=True)
         return [routine]
 
-    def _package(self, piece: Piece) -> list[Step]:
+    def _package(self, piece: Piece) -> list[ScriptStep]:
         tokens = self.tokens
         specification = not tokens.accept("body")
         path = tokens.path()
@@ -268,7 +268,7 @@ class PlSql(Grammar):
         block.scoped = False
         return [blocks.Package(piece, path, [block], specification), *errors]
 
-    def _trigger(self, piece: Piece) -> list[Step]:
+    def _trigger(self, piece: Piece) -> list[ScriptStep]:
         tokens = self.tokens
         path = tokens.path()
         trigger, when = self.trigger(piece, "declare", "begin", "call", "compound")

@@ -4,7 +4,17 @@ from sqlglot import exp
 
 from provgraph.readers.sql.lexer import Piece, Text
 from provgraph.readers.sql.routines import blocks
-from provgraph.readers.sql.routines.blocks import Block, Handler, Loop, Parameter, Return, Routine, Sql, Step, Target
+from provgraph.readers.sql.routines.blocks import (
+    Block,
+    Handler,
+    Loop,
+    Parameter,
+    Return,
+    Routine,
+    ScriptStep,
+    Sql,
+    Target,
+)
 from provgraph.readers.sql.routines.syntax import embedded
 from provgraph.readers.sql.routines.syntax.grammar import Grammar, guarded, without_body
 
@@ -21,7 +31,7 @@ class CompoundStatements(Grammar):
         self.declared: list[list[Handler]] = []  # the handlers of each open block
         self.variables: set[str] = set()
 
-    def outer(self) -> list[Step]:
+    def outer(self) -> list[ScriptStep]:
         tokens, piece = self.tokens, self.tokens.here()
         kinds = ("procedure", "function", "trigger", "event", "macro")
         if tokens.accept("alter event"):
@@ -47,7 +57,7 @@ class CompoundStatements(Grammar):
             and tokens.word not in ("select", "sel", "return", "if")
         )
 
-    def _expand(self, statement: Sql) -> list[Step]:
+    def _expand(self, statement: Sql) -> list[ScriptStep]:
         """Expand Teradata's `CT` to CREATE TABLE, and `UPDATE ... ELSE INSERT` to two statements."""
         piece = statement.piece
         if self.syntax.abbreviated_create and piece.text[:3].lower().rstrip() == "ct":
@@ -63,7 +73,7 @@ class CompoundStatements(Grammar):
                 ]
         return [statement]
 
-    def inner(self) -> list[Step]:
+    def inner(self) -> list[ScriptStep]:
         tokens, label = self.tokens, ""
         if self._sees_label():
             label = tokens.identifier().name.lower()
@@ -122,7 +132,7 @@ class CompoundStatements(Grammar):
         statement.discards = self.syntax.routines_discard_results
         return self._expand(statement)
 
-    def _block(self, piece: Piece, label: str) -> list[Step]:
+    def _block(self, piece: Piece, label: str) -> list[ScriptStep]:
         self.tokens.take()
         self.tokens.accept("atomic", "not atomic")
         block = Block(piece, [], label=label)
@@ -134,7 +144,7 @@ class CompoundStatements(Grammar):
         block.handlers += self.handlers()
         return [block, *self.close(piece)]
 
-    def _loop(self, piece: Piece, label: str) -> list[Step]:
+    def _loop(self, piece: Piece, label: str) -> list[ScriptStep]:
         tokens, loop = self.tokens, Loop(piece, [], label)
         construct = tokens.take().word
         if construct == "while":
@@ -151,7 +161,7 @@ class CompoundStatements(Grammar):
         loop.body = self.statements(construct)
         return [loop, *self.close(piece, construct)]
 
-    def _declare(self, piece: Piece) -> list[Step]:
+    def _declare(self, piece: Piece) -> list[ScriptStep]:
         tokens = self.tokens
         if tokens.peek().word == "handler":
             return self._handler()
@@ -172,7 +182,7 @@ class CompoundStatements(Grammar):
         default = self.expression() if tokens.accept("default", "=") else None
         return [blocks.Declare(piece, Parameter(name, kind, default)) for name in names]
 
-    def _handler(self) -> list[Step]:
+    def _handler(self) -> list[ScriptStep]:
         """Read DECLARE HANDLER, and add the handler to the enclosing block."""
         tokens = self.tokens
         resumes = tokens.take().word == "continue"
@@ -188,7 +198,7 @@ class CompoundStatements(Grammar):
             self.declared[-1].append(Handler(() if "sqlexception" in names else tuple(names), body, resumes))
         return []
 
-    def _set(self, piece: Piece) -> list[Step]:
+    def _set(self, piece: Piece) -> list[ScriptStep]:
         """Read a SET of variables as assignments, and any other SET as a plain statement."""
         tokens = self.tokens
         name = tokens.peek().word
@@ -200,7 +210,7 @@ class CompoundStatements(Grammar):
             session = Target((exp.Identifier(this=f"@{tokens.identifier().name}", quoted=False),))
             tokens.expect("=", "to")
             return [blocks.Assign(piece, session, self.expression())]
-        steps: list[Step] = []
+        steps: list[ScriptStep] = []
         for words in map(self.within, tokens.items()):
             if words.word == "(":
                 into = [embedded.target(self.within(item)) for item in words.listed()]
@@ -214,7 +224,7 @@ class CompoundStatements(Grammar):
                 steps.append(blocks.Assign(piece, target, words.rest()))
         return steps
 
-    def _routine(self, piece: Piece, kind: str) -> list[Step]:
+    def _routine(self, piece: Piece, kind: str) -> list[ScriptStep]:
         tokens = self.tokens
         of_rows = "table" in tokens.since(piece.start).text.lower().split()
         routine = Routine(piece, "function" if kind == "function" else "procedure", tokens.path(), [])
@@ -243,13 +253,13 @@ class CompoundStatements(Grammar):
             routine.body = self._after_as(routine) if tokens.accept("as") else self.recovering(self.inner)
         return [routine]
 
-    def _after_as(self, routine: Routine) -> list[Step]:
+    def _after_as(self, routine: Routine) -> list[ScriptStep]:
         """Read a routine's body after AS: a block, a list of statements in brackets, or an expression."""
         tokens, piece = self.tokens, self.tokens.here()
         if routine.returns is None:  # Teradata's macro, or a procedure
             if not tokens.accept("("):
                 return self.inner()
-            steps: list[Step] = []
+            steps: list[ScriptStep] = []
             while not tokens.finished and not tokens.accept(")"):
                 steps += [] if tokens.accept(";") else [Sql(self.expression())]
             return steps
@@ -258,7 +268,7 @@ class CompoundStatements(Grammar):
         self.skip()
         return [Return(piece, Sql(value) if routine.returns.rows else value)]
 
-    def _trigger(self, piece: Piece) -> list[Step]:
+    def _trigger(self, piece: Piece) -> list[ScriptStep]:
         path = self.tokens.path()
         trigger, when = self.trigger(piece, *(_BODIES - {"as"}), "(")
         routine = Routine(piece, "trigger", path, [], trigger=trigger)

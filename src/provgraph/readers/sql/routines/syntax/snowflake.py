@@ -7,7 +7,7 @@ from sqlglot import exp
 
 from provgraph.readers.sql.lexer import Piece, Text
 from provgraph.readers.sql.routines import blocks
-from provgraph.readers.sql.routines.blocks import Return, Routine, Sql, Step, Target
+from provgraph.readers.sql.routines.blocks import Return, Routine, ScriptStep, Sql, Target
 from provgraph.readers.sql.routines.syntax.grammar import guarded
 from provgraph.readers.sql.routines.syntax.plpgsql import PlPgSql
 from provgraph.readers.sql.routines.syntax.plsql import QUERIES
@@ -20,7 +20,7 @@ class SnowflakeScripting(PlPgSql):
         super().__init__(source)
         self.result_sets: set[str] = set()
 
-    def outer(self) -> list[Step]:
+    def outer(self) -> list[ScriptStep]:
         tokens, piece = self.tokens, self.tokens.here()
         if tokens.accept("create task", "create or replace task", "create or alter task", "alter task"):
             while tokens.until(("as",)) and tokens.previous.word == "execute":  # EXECUTE AS USER
@@ -53,7 +53,7 @@ class SnowflakeScripting(PlPgSql):
             return [Sql(value._replace(text=query), into)]
         return super().outer()
 
-    def plain(self) -> list[Step]:
+    def plain(self) -> list[ScriptStep]:
         """Read `a ->> b` as two statements. In `b`, the table `$1` is the result of `a`."""
         statement = self.sql()
         piece = statement.piece
@@ -66,14 +66,14 @@ class SnowflakeScripting(PlPgSql):
             source.source.piece(*span)
             for span in zip([0, *(at + 3 for at in pipes)], [*pipes, len(piece.text)], strict=True)
         ]
-        steps: list[Step] = []
+        steps: list[ScriptStep] = []
         for part in parts:
             text = _PREVIOUS_RESULT.sub(r"\1TABLE(RESULT_SCAN(-1))", part.text.lstrip())
             line = part.line + part.text.count("\n", 0, len(part.text) - len(part.text.lstrip()))
             steps.append(Sql(Piece(text, line, piece.start + part.start), discards=part is not parts[-1]))
         return steps
 
-    def _anonymous_procedure(self, piece: Piece) -> list[Step]:
+    def _anonymous_procedure(self, piece: Piece) -> list[ScriptStep]:
         """Read `WITH name AS PROCEDURE ... CALL name(...)`."""
         tokens = self.tokens
         tokens.take()
@@ -92,7 +92,7 @@ class SnowflakeScripting(PlPgSql):
         after = self.tokens.peek()
         return self.tokens.next.kind == "string" and (after.word == ";" or after.kind == "end")
 
-    def body(self, routine: Routine, text: Text, language: str) -> list[Step]:
+    def body(self, routine: Routine, text: Text, language: str) -> list[ScriptStep]:
         inner = type(self)(text)
         if inner.tokens.word in ("declare", "begin"):
             return inner.quoted_body()
@@ -102,14 +102,14 @@ class SnowflakeScripting(PlPgSql):
         value = inner.tokens.until()
         return [Return(value, Sql(value) if is_query else value)]
 
-    def statement(self, piece: Piece, label: str) -> list[Step]:
+    def statement(self, piece: Piece, label: str) -> list[ScriptStep]:
         tokens = self.tokens
         if tokens.word == "begin" and self._begins_transaction():
             return self.skip()
         if tokens.accept("await", "cancel"):
             return self.skip()
         if tokens.accept("async ("):
-            steps: list[Step] = self.call(piece) if tokens.accept("call") else [Sql(self.expression())]
+            steps: list[ScriptStep] = self.call(piece) if tokens.accept("call") else [Sql(self.expression())]
             tokens.expect(")")
             return steps
         if tokens.accept("let"):
@@ -124,7 +124,7 @@ class SnowflakeScripting(PlPgSql):
             return steps
         return super().statement(piece, label)
 
-    def declaration(self) -> list[Step]:
+    def declaration(self) -> list[ScriptStep]:
         tokens, piece = self.tokens, self.tokens.here()
         if tokens.peek().word == "exception":
             return self.skip()
@@ -140,7 +140,7 @@ class SnowflakeScripting(PlPgSql):
             return [blocks.Declare(piece, blocks.Parameter(name, None, self.expression()))]
         return super().declaration()
 
-    def _result_set(self, piece: Piece, distance: int) -> list[Step]:
+    def _result_set(self, piece: Piece, distance: int) -> list[ScriptStep]:
         """Read `name := (EXECUTE IMMEDIATE ...)` or `name RESULTSET := (query)`. `distance` is that of the bracket."""
         tokens = self.tokens
         first = tokens.peek(distance + 1)

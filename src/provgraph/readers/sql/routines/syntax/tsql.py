@@ -4,7 +4,17 @@ import re
 
 from provgraph.readers.sql.lexer import Piece, Text
 from provgraph.readers.sql.routines import blocks
-from provgraph.readers.sql.routines.blocks import Argument, Block, Dynamic, Handler, If, Parameter, Sql, Step, Target
+from provgraph.readers.sql.routines.blocks import (
+    Argument,
+    Block,
+    Dynamic,
+    Handler,
+    If,
+    Parameter,
+    ScriptStep,
+    Sql,
+    Target,
+)
 from provgraph.readers.sql.routines.syntax.clients import client_command
 from provgraph.readers.sql.routines.syntax.grammar import Grammar, foreign
 from provgraph.readers.sql.routines.syntax.tokens import Tokens
@@ -37,7 +47,7 @@ class TransactSql(Grammar):
         super().__init__(source)
         self.current_trigger: blocks.Trigger | None = None
 
-    def outer(self) -> list[Step]:
+    def outer(self) -> list[ScriptStep]:
         tokens, piece = self.tokens, self.tokens.here()
         kind = self.creates(("proc", "procedure", "function", "trigger", "type"))
         if kind == "type":
@@ -57,7 +67,7 @@ class TransactSql(Grammar):
     def is_statement_end(self) -> bool:
         return self.tokens.peek().word == "conversation"
 
-    def inner(self) -> list[Step]:
+    def inner(self) -> list[ScriptStep]:
         tokens, piece, word = self.tokens, self.tokens.here(), self.tokens.word
         if word in (":", "!") and (command := client_command(tokens)) is not None:
             return command
@@ -107,11 +117,11 @@ class TransactSql(Grammar):
                 return self._execute(piece, words, inserts)
         return [statement]
 
-    def _transaction(self, piece: Piece) -> list[Step]:
+    def _transaction(self, piece: Piece) -> list[ScriptStep]:
         """Return an empty block that keeps the statement's place, as a migration may roll back earlier statements."""
         return [Block(self.tokens.since(piece.start), [], scoped=False)]
 
-    def _single_statement(self) -> list[Step]:
+    def _single_statement(self) -> list[ScriptStep]:
         with self.inside("if"):
             while self.tokens.accept(";"):
                 pass
@@ -119,7 +129,7 @@ class TransactSql(Grammar):
                 raise self.tokens.error("a statement is expected")
             return self.recovering(self.inner)
 
-    def _if(self, piece: Piece) -> list[Step]:
+    def _if(self, piece: Piece) -> list[ScriptStep]:
         tokens, step = self.tokens, If(piece, [])
         while tokens.accept("if"):
             condition = self.cut(expression=True)
@@ -134,7 +144,7 @@ class TransactSql(Grammar):
             step.otherwise = self._single_statement()
         return [step]
 
-    def _begin(self, piece: Piece) -> list[Step]:
+    def _begin(self, piece: Piece) -> list[ScriptStep]:
         tokens = self.tokens
         tokens.take()
         if tokens.word in ("tran", "transaction", "distributed", "dialog", "conversation"):
@@ -149,12 +159,12 @@ class TransactSql(Grammar):
             errors += self.close(piece, "catch")
         return [block, *errors]
 
-    def _declare(self, piece: Piece) -> list[Step]:
+    def _declare(self, piece: Piece) -> list[ScriptStep]:
         self.tokens.take()
         words = self.within(self.cut(expression=True))
         if not words.word.startswith("@"):
             return self._cursor(piece, words)
-        steps: list[Step] = []
+        steps: list[ScriptStep] = []
         for item in words.items():
             variable = self.parameter(item)
             if variable.name and variable.type and self.within(variable.type).word == "table":
@@ -166,7 +176,7 @@ class TransactSql(Grammar):
     def _table(self, name: str, definition: Piece) -> Sql:
         return Sql(definition._replace(text=f"CREATE TABLE {name} {definition.text[len('table') :]}"))
 
-    def _cursor(self, piece: Piece, words: Tokens) -> list[Step]:
+    def _cursor(self, piece: Piece, words: Tokens) -> list[ScriptStep]:
         name = words.identifier()
         words.until(("for",))
         words.expect("for")
@@ -178,7 +188,7 @@ class TransactSql(Grammar):
         text = re.sub(r"(?i)\bfor\s+(?:read\s+only|update(?:\s+of\s[^()]*)?)\s*\Z", "", query.text)
         return [blocks.DeclareCursor(piece, name, Sql(query._replace(text=text)))]
 
-    def _set(self, piece: Piece) -> list[Step]:
+    def _set(self, piece: Piece) -> list[ScriptStep]:
         self.tokens.take()
         words = self.within(self.cut(expression=True))
         if words.peek(2).word == "cursor":
@@ -193,7 +203,7 @@ class TransactSql(Grammar):
             value = value._replace(text=f"{name.name} {sign[0]} ({value.text})")
         return [blocks.Assign(piece, Target((name,)), value)]
 
-    def _execute(self, piece: Piece, words: Tokens, inserts: Piece | None = None) -> list[Step]:
+    def _execute(self, piece: Piece, words: Tokens, inserts: Piece | None = None) -> list[ScriptStep]:
         """Read what follows EXEC. `inserts` is the INSERT that takes its result."""
         if words.word == "(":
             items = words.listed()
@@ -239,7 +249,7 @@ class TransactSql(Grammar):
             argument._replace(name=argument.name or name) for argument in arguments[2:] for name in [next(names, "")]
         ]
 
-    def _type(self, piece: Piece) -> list[Step]:
+    def _type(self, piece: Piece) -> list[ScriptStep]:
         tokens = self.tokens
         path = tokens.path()
         if not tokens.accept("as table"):
@@ -247,9 +257,9 @@ class TransactSql(Grammar):
         columns = [self.within(item) for item in tokens.listed()]
         fields = [Parameter(words.identifier(), words.rest()) for words in columns if words.word not in _CONSTRAINTS]
         self.skip()
-        return [blocks.DeclareType(piece, path, fields, table=True, lasting=True)]
+        return [blocks.DeclareType(piece, path, fields, table=True, permanent=True)]
 
-    def _routine(self, piece: Piece, kind: str) -> list[Step]:
+    def _routine(self, piece: Piece, kind: str) -> list[ScriptStep]:
         tokens = self.tokens
         routine = blocks.Routine(piece, kind, tokens.path(), [])
         if tokens.word == ";" and tokens.peek().kind == "number":  # one of a numbered group
