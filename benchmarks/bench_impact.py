@@ -65,6 +65,7 @@ def main(folder, baseline, rounds):
 
 if __name__ == "__main__":
     if len(sys.argv) not in (2, 3):
-        sys.exit(__doc__)
+        print(__doc__)
+        sys.exit()
     with tempfile.TemporaryDirectory() as temporary:
         main(Path(os.environ.get("KEEP", temporary)), Path(sys.argv[1]).absolute(), int([*sys.argv, 5][2]))

@@ -94,3 +94,13 @@ def test_a_damaged_index_is_rebuilt_by_the_next_read(harm, disk, load):
         index.execute(harm)
     with provgraph.open(disk.folder) as again:
         assert arrows(again.edges()) == {"s.a -> v.a data", "s.b -> w.x data"}
+
+
+@pytest.mark.parametrize("table", ["edge", "edge_traits", "expression", "dataset_column"])
+def test_a_rebuild_in_the_middle_of_a_read_mixes_no_rows(table, disk, load):
+    for name, source in (("z", "old"), ("b", "bs"), ("z", "zs"), ("a", "cs")):  # a rebuild numbers these otherwise
+        load({f"{name}.sql": f"CREATE TABLE {name} AS SELECT {source}_x + 1 AS y FROM {source}"}, into=disk)
+    expected = disk.edges()
+    with closing(sqlite3.connect(disk.folder / "graphs/1/index.sqlite")) as index, index:
+        index.execute(f"DROP TABLE {table}")
+    assert disk.edges() == expected

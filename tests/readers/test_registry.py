@@ -1,16 +1,14 @@
 """Readers that another package adds."""
 
-import inspect
 import re
 import sys
-import textwrap
 
 import pytest
 
-from provgraph.readers.registry import Reader, readers
-from tests.support import arrows, write
+from provgraph.readers.registry import readers
+from tests.support import ROOT, arrows, write
 
-EXAMPLE = textwrap.dedent(re.search(r"^    from provgraph.*?(?=^\S)", inspect.getdoc(Reader), re.S | re.M)[0])
+EXAMPLE = re.search(r"```python\n(.*?)```", (ROOT / "docs/extending.md").read_text(encoding="utf-8"), re.S)[1]
 
 
 @pytest.fixture
@@ -49,6 +47,15 @@ def test_input_error_is_reported_at_its_line_and_keeps_previous_edges(install, l
     (file,) = load({"fares.arrows": "a.x -> b.z\nnonsense\n"}).files
     assert (file.status, file.problems[0].line) == ("other-error", 2)
     assert "a.x -> b.y data" in arrows(space.edges())
+
+
+@pytest.mark.parametrize("listed", ["()", "tuple(Dataset(name, name.dataset) for name in columns)"])
+def test_a_reading_that_does_not_list_what_it_names_fails_its_file(listed, install, load, space):
+    install(EXAMPLE.replace("datasets=tuple(datasets)", f"datasets={listed}"))
+    (file,) = load({"fares.arrows": "a.x -> b.y\n"}).files
+    assert file.status == "other-error"
+    assert "a.x, but `datasets` does not list" in file.problems[0].message
+    assert space.verify().ok
 
 
 @pytest.mark.parametrize(

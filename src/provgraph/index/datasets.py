@@ -3,6 +3,7 @@
 import json
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping
+from functools import partial
 from itertools import groupby
 from operator import itemgetter
 
@@ -15,6 +16,10 @@ _REMARKS = ("descriptions", *LABELS, "also_in")
 
 def dataset_rows(index: Database, iris: Iterable[str] | None = None) -> dict[str, DatasetRow]:
     """Return some datasets, or all, by IRI."""
+    return index.read(partial(_dataset_rows, None if iris is None else list(iris)))
+
+
+def _dataset_rows(iris: list[str] | None, index: Database) -> dict[str, DatasetRow]:
     query = "SELECT id, iri, namespace, type, parts, spellings, remarks FROM dataset WHERE 1 = 1"
     datasets, by_id = {}, {}
     for dataset_id, iri, namespace, kind, parts, spellings, remarks in sorted(

@@ -3,7 +3,7 @@
 import json
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import groupby
 from operator import itemgetter
 from sys import intern
@@ -34,6 +34,10 @@ def dataset_uses(index: Database, datasets: Iterable[str] | None = None) -> list
 
 def edges_into(index: Database, datasets: Iterable[str] | None = None) -> list[JobEdges]:
     """Return the edges into some datasets, or into all, grouped by dataset and assertion."""
+    return index.read(partial(_edges_into, None if datasets is None else list(datasets)))
+
+
+def _edges_into(datasets: list[str] | None, index: Database) -> list[JobEdges]:
     columns = "u.dataset, u.job, u.assertion, u.written_dataset, u.id, u.edges_renamed, a.name, a.namespace, run_state"
     uses = sorted(select(index, f"SELECT {columns} FROM {_USES} {_HOLDS} AND u.edge_count > 0", "u.dataset", datasets))
     ids = [use[4] for use in uses]

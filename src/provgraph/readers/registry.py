@@ -86,49 +86,8 @@ class Source:
 class Reader(Protocol):
     """A module or object that reads one file format.
 
-    This module reads lines such as `raw.rides.cents -> mart.fares.fare` from files that end in `.arrows`:
-
-        from provgraph.readers.registry import (
-            DATA, Column, Dataset, InputError, Name, Process, ProcessEdge, Reading, decode,
-        )
-
-        EDITION = "1"
-
-        def check(settings):
-            pass
-
-        def recognises(source):
-            return source.job.endswith(".arrows")
-
-        def survey(source):
-            return set(), set()
-
-        def read(source, catalog):
-            columns = {}  # by table
-
-            def column_named(text):
-                *parts, column = text.strip().lower().split(".")
-                table = Name(source.settings.namespace, tuple(parts))
-                columns.setdefault(table, set()).add(Column(column, column))
-                return table.child(column)
-
-            processes = []
-            for number, line in enumerate(decode(source.content, source.settings.encoding).splitlines(), 1):
-                ends = line.split("->")
-                if len(ends) != 2 or not all("." in end for end in ends):
-                    raise InputError("expected table.column -> table.column.", number, line)
-                start, end = map(column_named, ends)
-                edges = (ProcessEdge(start, end, DATA), ProcessEdge(start.whole(), end.whole(), DATA))
-                processes.append(Process("copy", number, (end.whole(),), (), edges))
-            datasets = (Dataset(name, name.dataset, columns=tuple(sorted(columns[name]))) for name in columns)
-            return Reading("success", datasets=tuple(datasets), processes=tuple(processes))
-
-    Its package names it in pyproject.toml:
-
-        [project.entry-points."provgraph.readers"]
-        arrows = "mypackage.reader"
-
-    Such readers are tried before the built-in ones, in the order of their names. Two more members are optional:
+    docs/extending.md has an example. Other packages' readers are tried before the built-in ones, in the order of their
+    names. Two more members are optional:
 
     - `KIND` is the kind of task that takes the reader's files: "scripts" (the default), "etl", "sheets" or "reports".
     - `companion(source)` is asked before `recognises`. If the file is only read as part of another, it returns a
@@ -199,7 +158,30 @@ def _checked_plugin(reader: object, name: str) -> Reader:
         raise ValueError("a built-in reader has that name")
     for member in ("EDITION", "check", "recognises", "survey", "read"):
         getattr(reader, member)
-    return cast(Reader, reader)
+    return cast(Reader, _Plugin(cast(Reader, reader)))
+
+
+class _Plugin:
+    """Another package's reader, whose readings are checked. A record that names what it does not list is unreadable."""
+
+    def __init__(self, reader: Reader) -> None:
+        self._reader = reader
+
+    def __getattr__(self, member: str) -> object:
+        return getattr(self._reader, member)
+
+    def read(self, source: Source, catalog: Catalog) -> Reading:
+        reading = self._reader.read(source, catalog)
+        listed = {dataset.name for dataset in reading.datasets}
+        listed |= {dataset.name.child(column.key) for dataset in reading.datasets for column in dataset.columns}
+        for process in reading.processes:
+            named = [end for edge in process.links for end in (edge.source, edge.target)] + list(process.targets)
+            named += (name for step in process.steps for name in (*step.reads, *step.writes))
+            named += (reference.column for reference in process.references)
+            if missing := next((name for name in named if name not in listed), None):
+                shown = ".".join(filter(None, (*missing.path, missing.column)))
+                raise ValueError(f"a process names {shown}, but `datasets` does not list that")
+        return reading
 
 
 def upgrade_advice(error: Exception) -> str:

@@ -3,12 +3,14 @@
 import time
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from provgraph.model.errors import StoreError
 
 if TYPE_CHECKING:
     from provgraph.storage.sqlite import IndexFile
+
+_T = TypeVar("_T")
 
 FORMAT_VERSION = 2  # of the log. To raise it, add a migration, and a store of the old version to tests/storage/released
 TABLES = {
@@ -66,6 +68,9 @@ class Database(Protocol):
     name: str
 
     def rows(self, query: str, *values: object) -> list[Any]: ...
+
+    def read(self, work: Callable[["Database"], _T]) -> _T:
+        """Run queries that pass row ids to one another. A rebuild renumbers rows, so after one they all run again."""
 
     def many(self, query: str, rows: Iterable[Sequence[object]]) -> None: ...
 

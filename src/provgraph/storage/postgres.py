@@ -3,18 +3,18 @@
 import os
 import re
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from functools import lru_cache, partial
 from threading import RLock
-from typing import Any
+from typing import Any, TypeVar
 
 import psycopg
 from psycopg import IntegrityError
 from psycopg.conninfo import conninfo_to_dict
 
 from provgraph.model.errors import StoreError
-from provgraph.storage.database import FORMAT_VERSION, TABLES, Damaged, Unavailable, keep_trying, schema
+from provgraph.storage.database import FORMAT_VERSION, TABLES, Damaged, Database, Unavailable, keep_trying, schema
 from provgraph.storage.locks import LOCK_TIMEOUT
 from provgraph.storage.sqlite import IndexFile
 
@@ -35,6 +35,7 @@ _SESSION = f"""
     SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'"""
 _TABLE = re.compile(r"\b(?:FROM|JOIN|INTO|UPDATE|TABLE|INDEX) (?=[a-z])(?!json_each)| ON (?=[a-z_]+ \()")
 _JOINED = re.compile(r"group_concat\((\w+(?:\([^()]*\))?)\)")  # SQLite joins in the order of the primary key
+_T = TypeVar("_T")
 _Connection = psycopg.Connection[Any]
 
 
@@ -103,6 +104,9 @@ class PostgreSQL:
 
     def _translated(self, query: str) -> str:
         return _translated(query, "")
+
+    def read(self, work: Callable[[Database], _T]) -> _T:
+        return work(self)
 
     def many(self, query: str, rows: Iterable[Sequence[object]]) -> None:
         with self._connected() as db, db.cursor() as cursor:

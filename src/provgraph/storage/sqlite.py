@@ -4,16 +4,16 @@ import atexit
 import os
 import sqlite3
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from threading import RLock
-from typing import Any, NoReturn
+from typing import Any, NoReturn, TypeVar
 from weakref import WeakSet
 
 from provgraph.model.errors import StoreError
 from provgraph.storage.background import Alarm, pause_all, resume_all
-from provgraph.storage.database import FORMAT_VERSION, Damaged, keep_trying, schema
+from provgraph.storage.database import FORMAT_VERSION, Damaged, Database, keep_trying, schema
 from provgraph.storage.locks import LOCK_TIMEOUT
 
 APPLICATION_ID = 0x70726F76  # "prov"
@@ -24,6 +24,7 @@ _MISTYPED = (
     "SELECT sequence FROM records WHERE typeof(sequence) != 'integer' OR typeof(version) NOT IN ('integer', 'null')"
     " OR typeof(xml) NOT IN ('blob', 'null') OR typeof(document) NOT IN ('text', 'null') LIMIT 10"
 )
+_T = TypeVar("_T")
 _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_CONSTRAINT)
 _ON_DISK: "WeakSet[Connection]" = WeakSet()
 _forking: list["Connection"] = []
@@ -65,6 +66,9 @@ class Connection:
     def rows(self, query: str, *values: object) -> list[Any]:
         with self._connected() as db:
             return db.execute(query, values).fetchall()
+
+    def read(self, work: Callable[[Database], _T]) -> _T:
+        return work(self)
 
     def many(self, query: str, rows: Iterable[Sequence[object]]) -> None:
         with self._connected() as db:
@@ -238,7 +242,6 @@ class IndexFile(Connection):
     def __init__(self, path: Path | None, writable: bool = True) -> None:
         super().__init__(path)
         self._address = f"{path.absolute().as_uri()}?mode={'rwc' if writable else 'ro'}" if path else self.name
-        self._writable = writable
         self._uses_wal = False
 
     def _connect(self) -> sqlite3.Connection:
@@ -246,8 +249,9 @@ class IndexFile(Connection):
 
     def _store_error(self, error: sqlite3.Error) -> StoreError:
         """Return `Damaged` for what a rebuild fixes. A reader also gets it for a crash that only a writer can undo."""
-        code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT) & 0xFF  # none for text that is not UTF-8
-        is_damaged = code in _DAMAGE or str(error).startswith("no such") or not self._writable
+        code = getattr(error, "sqlite_errorcode", 0)
+        is_crash = code == sqlite3.SQLITE_READONLY_ROLLBACK
+        is_damaged = is_crash or code & 0xFF in _DAMAGE or str(error).startswith(("no such", "Could not decode"))
         return (Damaged if is_damaged else StoreError)(f"The index {self.name} cannot be used: {error}.")
 
 
