@@ -20,10 +20,10 @@ from bisect import bisect_right
 from collections import Counter, defaultdict
 from pathlib import Path
 
-from provgraph.ingest.discover import Found, discover
+from provgraph.ingest.discover import SourceFile, discover
 from provgraph.ingest.load import inputs_of
-from provgraph.ingest.plan import Plan, quietly
-from provgraph.ingest.stored_files import Stored
+from provgraph.ingest.plan import Plan, no_progress
+from provgraph.ingest.stored_files import StoredFiles
 from provgraph.model.lineage import DATA, Settings
 
 FAILED = ("syntax-error", "other-error")
@@ -34,9 +34,11 @@ ABOUT_NAMES = re.compile(
 
 def readings_of(folder, dialect):
     """What a load would store, by job."""
-    entries = [entry for entry in discover([folder], folder, Settings(dialect=dialect)) if isinstance(entry, Found)]
-    plan = Plan(Stored(), lambda digest: b"", quietly, 1)
-    plan.settle(inputs_of(entries), {})
+    entries = [
+        entry for entry in discover([folder], folder, Settings(dialect=dialect)) if isinstance(entry, SourceFile)
+    ]
+    plan = Plan(StoredFiles(), lambda digest: b"", no_progress, 1)
+    plan.read(inputs_of(entries), {})
     return {job: outcome.reading for job, outcome in sorted(plan.outcomes.items())}
 
 

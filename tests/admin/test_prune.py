@@ -95,7 +95,7 @@ def test_erased_values_are_gone_from_postgresqls_tables_and_from_other_machines(
     assert not there.query("ASK { ?s ?p ?o FILTER CONTAINS(STR(?o), 'Qx7secretZ') }")
 
 
-def test_a_document_that_others_rest_on_goes_only_by_force_and_they_are_named(space):
+def test_a_document_that_others_depend_on_goes_only_by_force_and_they_are_named(space):
     flow(space, "first", ("/a", "/in"), ("/b", "/a", "/in"), ("/c", "/b"), ("/a",), ("/gone", "/in"), ("/gone",))
     assert (space.prune(document="/a").removed, space.prune(document="/gone").removed) == (0, 2)
     done = space.prune(document="/a", force=True)

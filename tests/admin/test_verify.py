@@ -31,7 +31,7 @@ def rewritten(space, sequence, old, new):
     shutil.rmtree(space.folder / "graphs")
 
 
-def test_a_sound_store_prints_a_head_that_later_checks_lead_from(sample, run, monkeypatch):
+def test_an_intact_store_prints_a_head_that_later_checks_lead_from(sample, run, monkeypatch):
     head = list(sample.records())[-1].chain
     assert run("verify").out.endswith(f"Head: {head}\n")
     sample.emit([event(n, f"job{n % 2}") for n in range(10, 110)])  # so many are indexed at once, and not read back
@@ -142,7 +142,7 @@ def test_the_schema_refuses(body):
     assert schema_fault(document.format(body).encode())
 
 
-def test_graphs_that_disagree_with_the_records_are_named_and_rebuild_mends_them(sample):
+def test_graphs_that_disagree_with_the_records_are_named_and_rebuild_repairs_them(sample):
     edge = next(edge for edge in sample.edges() if edge.source_column == "total")
     real, false = (
         f"<{a}> <{PG}dataFrom> <{b}> <{CURRENT_GRAPH}> .\n"
@@ -152,15 +152,15 @@ def test_graphs_that_disagree_with_the_records_are_named_and_rebuild_mends_them(
         graphs.remove([real])
         graphs.add(f"{false}<a:a> <a:a> <a:a> <a:stray> .\n")
     assert [fault.message.partition(",")[0] for fault in sample.verify().faults] == [
-        "The graph <a:stray> has 1 statement of no record",
+        "The graph <a:stray> has 1 statement that no record gives",
         "The current graph lacks 1 statement that the records give",
-        "The current graph has 1 statement of no record",
+        "The current graph has 1 statement that no record gives",
     ]
     sample.rebuild()
     assert sample.verify().ok
 
 
-def test_damage_deep_in_a_file_of_the_graphs_is_mended_by_the_read_that_meets_it(sample):
+def test_damage_deep_in_a_file_of_the_graphs_is_repaired_by_the_read_that_meets_it(sample):
     edges = sample.edges()
     for path in sample.folder.glob("graphs/1/*.sst"):
         content = path.read_bytes()

@@ -81,7 +81,7 @@ def test_a_link_follows_a_later_mapping(space):
     assert space.check().finding_counts["stale-link"] == 0
 
 
-def test_the_commands(run, tmp_path):
+def test_commands_manage_links(run, tmp_path):
     write(tmp_path, {"own.sql": DDL})
     run("load", "own.sql")
     why = [f"--{name}={text}" for name, text in WHY.items()]

@@ -215,7 +215,7 @@ def test_bad_settings_are_refused_and_change_nothing(settings, message, space):
     assert [one.name for one in space.namespaces()] == ["crm"]
 
 
-def test_the_commands(run, disk, load):
+def test_commands_set_list_and_delete_namespaces(run, disk, load):
     load("INSERT INTO t (x) SELECT y FROM srv.erp.dbo.s", into=disk, dialect="tsql")
     assert "--link SRV=NAMESPACE" in run("namespace", "unbound").err
     made = json.loads(run("namespace", "set", "default", "--link", "srv=erp", "--alias", "DW", "--format", "json").out)

@@ -103,7 +103,7 @@ def test_a_tag_spreads_along_data_and_stops_at_masking(space, load):
     assert space.tags() == []
 
 
-def test_the_commands(run, tmp_path):
+def test_commands_manage_terms_and_tags(run, tmp_path):
     run("load", "script.sql")
     run("term", "add", "Address", "--definition", "Where mail goes", "--column", "src.email")
     run("tag", "add", "PII", "src")
@@ -126,7 +126,7 @@ def test_a_script_describes_what_it_creates(space, load):
     assert not space.search("other")
 
 
-def test_fences_are_no_terms_and_an_export_without_rows_removes_none(space, tmp_path):
+def test_fences_are_not_terms_and_an_export_without_rows_removes_none(space, tmp_path):
     space.import_terms(write(tmp_path, {"g.csv": "```csv\nTerm,Definition\nMoney,Any sum\n```\n"}) / "g.csv")
     assert not space.import_terms(write(tmp_path, {"g.csv": "Term,Definition\n"}) / "g.csv").ok
     assert [term.name for term in space.terms()] == ["Money"]

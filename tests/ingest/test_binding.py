@@ -42,7 +42,7 @@ def test_forced_binding_fails_a_file_and_lists_each_name_that_is_not_harvested(b
         "ALTER TABLE t ADD COLUMN c int; UPDATE t SET c = a;",
     ],
 )
-def test_a_name_counts_wherever_it_stands(bound, sql):
+def test_a_name_counts_wherever_it_appears(bound, sql):
     assert bound({"bad.sql": sql}).status == "failed"
 
 

@@ -63,7 +63,7 @@ def until(condition):
         time.sleep(0.02)
 
 
-def test_the_real_client_reports_and_bad_messages_are_set_aside(topic, disk, run):
+def test_the_real_client_reports_and_bad_messages_are_rejected(topic, disk, run):
     transport = KafkaTransport(KafkaConfig(config={"bootstrap.servers": topic.address}, topic=topic.name))
     client, ran = OpenLineageClient(transport=transport), Run(str(uuid4()))
     for state in (RunState.START, RunState.COMPLETE):

@@ -21,7 +21,7 @@ def history(space):
 
 
 @pytest.mark.parametrize("script", [A, f"{A}\n{BROKEN}", BROKEN, "", "SELECT id FROM a, b;"])
-def test_loading_again_adds_no_record_and_tells_the_same_problems(load, space, script):
+def test_loading_again_adds_no_record_and_reports_the_same_problems(load, space, script):
     (first,) = load(script).files
     edges = space.edges()
     (again,) = load(script).files
@@ -67,7 +67,7 @@ def test_a_file_that_fails_whole_keeps_its_edges(load, space, content):
     assert arrows(space.edges()) == {"s.a -> v.a data"}
 
 
-def test_a_file_that_is_mended_to_what_it_was_clears_its_failure(load, space):
+def test_a_file_that_is_restored_to_what_it_was_clears_its_failure(load, space):
     for script in (A, BROKEN, A, BROKEN, A):
         load(script)
     assert history(space) == [(1, "success"), (2, "syntax-error"), (3, "success"), (4, "syntax-error"), (5, "success")]
@@ -141,6 +141,6 @@ def test_a_wrong_option_is_refused_before_a_store_is_made(load, disk, options):
     assert not disk.folder.exists()
 
 
-def test_a_fact_about_a_routine_is_no_namesake_of_a_table(load):
+def test_a_fact_about_a_routine_is_not_a_namesake_of_a_table(load):
     script = "CREATE TABLE w (v int); CREATE PROCEDURE w() LANGUAGE sql AS $$ CREATE TEMP TABLE w (v int) $$;"
     assert load(script).files[0].notes == []

@@ -14,7 +14,7 @@ def ddl(columns):
     return {"ddl.sql": f"CREATE TABLE s ({', '.join(f'{name} int' for name in columns)});"}
 
 
-def test_loading_the_missing_ddl_later_mends_the_files_that_needed_it(load, space, tmp_path):
+def test_loading_the_missing_ddl_later_fixes_the_files_that_needed_it(load, space, tmp_path):
     files = {"v.sql": "CREATE VIEW v AS SELECT a, b FROM s, t;", "w.sql": "CREATE VIEW w AS SELECT * FROM v;"}
     assert load(files).files[0].status == "missing-metadata"
     (tmp_path / "v.sql").unlink()
@@ -46,7 +46,7 @@ def test_the_revision_in_force_follows_new_ddl_while_its_file_is_still_broken(lo
 def test_definitions_that_feed_each_other_without_end_are_stopped(load, space):
     files = {"a.sql": "CREATE TABLE a AS SELECT * FROM b;", "b.sql": "CREATE TABLE b AS SELECT *, 1 + 1 FROM a;"}
     report = load(files)
-    assert any("without end" in problem.message for file in report.files for problem in file.problems)
+    assert any("in a cycle" in problem.message for file in report.files for problem in file.problems)
     assert load(files) == report
     assert len(list(space.records())) == 2
 

@@ -1,7 +1,7 @@
 import pytest
 
 import provgraph
-from provgraph.ingest.hidden_variables import Withholding
+from provgraph.ingest.hidden_variables import WithheldValues
 from provgraph.ingest.tasks import variables
 from tests.support import arrows, write
 
@@ -110,7 +110,7 @@ def test_a_task_from_before_values_were_withheld_lists_masks(disk, tmp_path, mon
     source = write(tmp_path / "sql", {"v.sql": VIEW, "s.sql": "CREATE TABLE sales.s (a int, b int)"})
     with monkeypatch.context() as older:
         older.setattr(variables, "recorded", lambda value, *_: value)
-        older.setattr(Withholding, "settings", lambda _, outcome: outcome.input.source.settings)
+        older.setattr(WithheldValues, "settings", lambda _, outcome: outcome.input.source.settings)
         assert set(disk.add_task("t", source, variables=GIVEN | {"pw": "Zq8x41Kw"}).variables.values()) == {"***"}
         disk.run_task("t")
     listed = {"db": "sales", "mode": "***", "code": "***", "pw": "***"}

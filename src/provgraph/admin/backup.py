@@ -23,35 +23,36 @@ from provgraph.storage.sqlite import Connection
 from provgraph.storage.store import Store
 
 _TEMPLATE = "template/"  # settings that carry the files of `queries/` in a backup
-_PASSING = (GRAPHS, COPIES)
+_DISPOSABLE = (GRAPHS, COPIES)
 _PAGES = {"records": ("sequence", 0, 500), "originals": ("digest", "", 10)}  # the key, its least value, rows at a time
 
 
 def backup(store: Store, path: Path) -> list[CopiedSpace]:
-    """One SQLite file, of one moment. It holds everything, so only its owner may read it."""
+    """Copy the store, as of one moment, into one SQLite file. It holds everything, so only its owner may read it."""
     if path.exists():
         raise StoreError(f"{path} exists, and a backup replaces nothing. Give the name of a new file.")
-    if store.folder and any(path.resolve().is_relative_to((store.folder / one).resolve()) for one in _PASSING):
-        raise StoreError(f"{path} is in a folder that provgraph empties by itself. Give another place.")
+    if store.folder and any(path.resolve().is_relative_to((store.folder / name).resolve()) for name in _DISPOSABLE):
+        raise StoreError(f"{path} is in a folder that provgraph empties by itself. Choose another folder.")
     require_replaceable(path)
-    with store.parts.frozen_log() as source, _drafted(path) as target:
+    with store.parts.frozen_log() as source, _draft_log(path) as target:
         with target.database.transaction():
             _copy(source, target.database)
             for file in sorted(store.folder.glob("queries/*")) if store.folder else ():
                 if file.is_file():
                     content = base64.b64encode(file.read_bytes()).decode()
                     target.database.rows("INSERT INTO settings VALUES (?, ?)", _TEMPLATE + file.name, content)
-        return _checked(target, "The store")
+        return _audited_heads(target, "The store")
 
 
 def restore(store: Store, path: Path) -> list[CopiedSpace]:
+    """Make a new store from a backup."""
     folder, url = _folder(store), store.parts.configuration.log
     if not path.is_file():
         raise StoreError(f"There is no backup at {path}.")
     if store.is_there():
         raise StoreError(f"There is a store at {folder}, and restoring replaces nothing. Give --store a new folder.")
     with closing(Log(Connection(path), create=False)) as source, source.database.frozen(), store.parts.file_errors():
-        copied = _checked(source, f"The backup {path}")
+        copied = _audited_heads(source, f"The backup {path}")
         templates = _templates(source, folder)
         prepare_folder(folder)
         shutil.rmtree(folder / GRAPHS, ignore_errors=True)  # those of a lost log
@@ -61,15 +62,18 @@ def restore(store: Store, path: Path) -> list[CopiedSpace]:
         if url:
             _send(source, url)
         else:
-            with _drafted(folder / LOG_FILE) as target, target.database.transaction():
+            with _draft_log(folder / LOG_FILE) as target, target.database.transaction():
                 _copy(source, target.database)
                 _remove_sidecars(folder / LOG_FILE)  # those of a lost log would be read as part of this one
-    _level(store)
+    _update_spaces(store)
     return copied
 
 
 def move(store: Store, to: Configuration) -> list[CopiedSpace]:
-    """Until `store.toml` is written nothing has moved, and after that everything has. So it can be run again."""
+    """Move the log or the graphs to other backends.
+
+    Nothing has moved until `store.toml` is written, and everything has after that, so it can be run again.
+    """
     folder, log, now = _folder(store), store.log(), store.parts.configuration
     store.parts.require_writable()
     if to.log and now.log and to.log != now.log:
@@ -90,9 +94,9 @@ def move(store: Store, to: Configuration) -> list[CopiedSpace]:
             held.enter_context(store.parts.locked(space, exclusive=True, everywhere=True))
         if after.log and not now.log:
             with closing(store.parts.second_log()) as source, source.database.transaction():
-                _checked(source, "The store")
+                _audited_heads(source, "The store")
                 _send(source, after.log, moving=True)
-                _shut(source.database)
+                _block_writes(source.database)
                 write_configuration(folder, after)
             log.close()
         else:
@@ -100,9 +104,9 @@ def move(store: Store, to: Configuration) -> list[CopiedSpace]:
         if after.log:
             (folder / LOG_FILE).unlink(missing_ok=True)
             _remove_sidecars(folder / LOG_FILE)
-        for name in _PASSING if after.graphs else ():
+        for name in _DISPOSABLE if after.graphs else ():
             shutil.rmtree(folder / name, ignore_errors=True)
-    _level(store)
+    _update_spaces(store)
     return _heads(store.log())
 
 
@@ -125,12 +129,12 @@ def _templates(source: Log, folder: Path) -> dict[Path, bytes]:
 
 
 def _copy(source: Log, target: Database, moving: bool = False) -> None:
-    """Within a transaction of each. A copy must not take the names that its source has in an engine."""
+    """Copy a log, within a transaction on each side. Unless it is moving, it must not take its graphs' names."""
     settings = source.settings("").items()
-    own = [row for row in settings if (moving or row[0] != GRAPHS_KEY) and not row[0].startswith((_TEMPLATE, LEASE))]
+    copied = [row for row in settings if (moving or row[0] != GRAPHS_KEY) and not row[0].startswith((_TEMPLATE, LEASE))]
     for table in reversed(TABLES):
         target.rows(f"DELETE FROM {table}")
-    target.many("INSERT INTO settings VALUES (?, ?)", own)
+    target.many("INSERT INTO settings VALUES (?, ?)", copied)
     for name, space in source.spaces().items():
         target.rows("INSERT INTO spaces (id, name) VALUES (?, ?)", space, name)
         for table in _PAGES:
@@ -149,7 +153,7 @@ def _rows(source: Database, table: str, space: int) -> Iterator[Any]:
 
 
 def _send(source: Log, url: str, moving: bool = False) -> None:
-    """The database may hold an earlier try, which the source covers, but nothing else."""
+    """Copy a log to PostgreSQL. The database may hold an earlier attempt that the source covers, but nothing else."""
     with closing(postgresql(url)) as database, database.transaction():
         if database.format():
             there = Log(database)
@@ -163,12 +167,13 @@ def _send(source: Log, url: str, moving: bool = False) -> None:
 
 
 def _covers(log: Log, other: Log) -> bool:
+    """Return whether a log has every record of another."""
     spaces = log.spaces()
     return all(name in spaces and log.holds(spaces[name], other.head(space)) for name, space in other.spaces().items())
 
 
-def _shut(database: Database) -> None:
-    """A process that is waiting to write must not be told that this file has kept its records."""
+def _block_writes(database: Database) -> None:
+    """Make writes to a moved log fail, so that a waiting process is not told that its records were kept."""
     for table in TABLES:
         for action in ("INSERT", "UPDATE", "DELETE"):
             database.rows(
@@ -177,7 +182,8 @@ def _shut(database: Database) -> None:
             )
 
 
-def _checked(log: Log, what: str) -> list[CopiedSpace]:
+def _audited_heads(log: Log, what: str) -> list[CopiedSpace]:
+    """Return the head of each space, or raise `StoreError` if the log is damaged."""
     if lines := log.database.faults():
         raise StoreError(f"{what} is damaged, and has not been copied: {lines[0]}.")
     for name, space in log.spaces().items():
@@ -190,7 +196,8 @@ def _heads(log: Log) -> list[CopiedSpace]:
     return [CopiedSpace(name, log.count(space), log.head(space).chain) for name, space in log.spaces().items()]
 
 
-def _level(store: Store) -> None:
+def _update_spaces(store: Store) -> None:
+    """Bring the index and graphs of every space up to date."""
     for name in store.log().spaces():
         with closing(Store(store.folder, name, store.indexer)) as space, space.reading():
             pass
@@ -202,8 +209,8 @@ def _remove_sidecars(path: Path) -> None:
 
 
 @contextmanager
-def _drafted(path: Path) -> Iterator[Log]:
-    """A new log, which gets its name only when it is whole."""
+def _draft_log(path: Path) -> Iterator[Log]:
+    """Yield a new log, which gets its name only when it is complete."""
     draft = path.with_name(f"{path.name}.{os.urandom(4).hex()}.unfinished")
     try:
         draft.touch(PRIVATE_FILE)

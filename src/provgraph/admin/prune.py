@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
-from provgraph.admin.retention import DOCUMENT_TYPES, MILESTONE_TYPES, Documents, resting_in_job
+from provgraph.admin.retention import DOCUMENT_TYPES, MILESTONE_TYPES, Documents, needed_in_job
 from provgraph.index.amended_log import corrections, sources_in
 from provgraph.index.jobs import manual_jobs
 from provgraph.index.settings import declaration_records
@@ -30,8 +30,8 @@ _LINEAGE_OF = {"revision": "datasets", "openlineage": "datasets", "write": "docu
 
 
 @dataclass(frozen=True, slots=True)
-class Choice:
-    """A record must meet all that is given."""
+class Criteria:
+    """What to prune. A record must meet every criterion that is given."""
 
     before: datetime | None
     job: str | None
@@ -40,7 +40,7 @@ class Choice:
     force: bool
 
 
-class _Filed(NamedTuple):
+class _RecordKey(NamedTuple):
     type: str
     job: str
     job_name: str
@@ -56,7 +56,7 @@ class _Plan(NamedTuple):
 
 
 def cutoff(given: str | datetime) -> datetime:
-    """A time, or an age such as 90d. Text with no offset is in UTC, and a day stands for its start."""
+    """Parse a time, or an age such as 90d. Text with no offset is in UTC, and a day means its start."""
     try:
         if isinstance(given, datetime):
             return given.astimezone(UTC)
@@ -70,29 +70,32 @@ def cutoff(given: str | datetime) -> datetime:
         ) from None
 
 
-def prune(store: Store, choice: Choice, dry_run: bool) -> Pruning:
-    """Pipelines may record meanwhile. They name only the latest versions of documents, which stay unless forced."""
-    if choice.before is None and choice.job is None and choice.document is None:
+def prune(store: Store, criteria: Criteria, dry_run: bool) -> Pruning:
+    """Erase the chosen records, except those that current lineage depends on.
+
+    Pipelines may record meanwhile. They name only the latest versions of documents, which stay unless forced.
+    """
+    if criteria.before is None and criteria.job is None and criteria.document is None:
         raise UsageError("Say what to prune: by age (--before), --job or --document.")
-    if "" in (choice.job, choice.document) or (choice.namespace is not None and choice.document is None):
+    if "" in (criteria.job, criteria.document) or (criteria.namespace is not None and criteria.document is None):
         raise UsageError("A job or a document needs a name, and --namespace goes with --document.")
     store.space_id()  # which creates nothing
     if dry_run:
         with store.reading() as snapshot:
-            return _planned(store.log(), snapshot, choice).answer
+            return _plan_pruning(store.log(), snapshot, criteria).answer
     record = None
     with store.writing() as snapshot:
-        plan = _planned(store.log(), snapshot, choice)
+        plan = _plan_pruning(store.log(), snapshot, criteria)
         if plan.sequences:
-            said = {
-                "before": choice.before and timestamp(choice.before),
-                "job": choice.job,
+            declaration = {
+                "before": criteria.before and timestamp(criteria.before),
+                "job": criteria.job,
                 "document": plan.document,
-                "force": choice.force,
+                "force": criteria.force,
                 "records": _ranges(plan.sequences),
                 "versions": plan.versions,
             } | ({"cut": plan.cut} if plan.cut else {})
-            (declared,) = declaration_records(snapshot.index, PRUNE, {str(snapshot.head.sequence): said})
+            (declared,) = declaration_records(snapshot.index, PRUNE, {str(snapshot.head.sequence): declaration})
             store.log().prune(snapshot.space, plan.sequences, plan.originals, declared)
             record = store.log().epoch(snapshot.space)
     with store.reading():  # which finds the graphs out of date, and so scrubs the log and makes them again
@@ -101,28 +104,29 @@ def prune(store: Store, choice: Choice, dry_run: bool) -> Pruning:
     return replace(plan.answer, dry_run=False, record=record)
 
 
-def _planned(log: Log, snapshot: Snapshot, choice: Choice) -> _Plan:
-    """Records are chosen as they were written, and kept for what they say as corrected."""
-    jobs = set(find_jobs(log, snapshot.space, choice.job)) if choice.job else None
-    own_job, known = declaration_job(PRUNE)[0], dict[_Filed, _Filed]()
-    filed: dict[int, _Filed] = {}
+def _plan_pruning(log: Log, snapshot: Snapshot, criteria: Criteria) -> _Plan:
+    """Work out what to erase. Records are chosen as they were written, and kept for what they say as amended."""
+    jobs = set(find_jobs(log, snapshot.space, criteria.job)) if criteria.job else None
+    own_job, known = declaration_job(PRUNE)[0], dict[_RecordKey, _RecordKey]()
+    keys: dict[int, _RecordKey] = {}
     written: dict[int, tuple[str | None, int | None]] = {}
     chosen, documents = set[int](), Documents()
     for entry in log.entries(snapshot.space):
         header = entry.header
         _ = entry.xml  # the graphs will be made again, so a damaged record must stop this now
-        filed[entry.sequence] = known.setdefault(one := _Filed(*header[1:4]), one)
+        keys[entry.sequence] = known.setdefault(key := _RecordKey(*header[1:4]), key)
         if header.type in DOCUMENT_TYPES:
             documents.add(entry)
         wanted = header.job != own_job and (jobs is None or header.job in jobs)
-        if wanted and (choice.before is None or instant(header.time) < choice.before):
+        if wanted and (criteria.before is None or instant(header.time) < criteria.before):
             chosen.add(entry.sequence)
             if header.type == "write":
                 written[entry.sequence] = header.document, header.version
-    flows = {one.job for one in known if one.type in (*DOCUMENT_TYPES, *MILESTONE_TYPES)}
+    flows = {key.job for key in known if key.type in (*DOCUMENT_TYPES, *MILESTONE_TYPES)}
     if jobs and len(jobs) > 1 and jobs - flows:
         raise AmbiguousNameError(
-            f'Several jobs are named "{choice.job}". Give the id of one:\n  ' + "\n  ".join(sorted(jobs)), sorted(jobs)
+            f'Several jobs are named "{criteria.job}". Give the id of one:\n  ' + "\n  ".join(sorted(jobs)),
+            sorted(jobs),
         )
     corrected = documents
     if snapshot.log is not log:
@@ -131,26 +135,30 @@ def _planned(log: Log, snapshot: Snapshot, choice: Choice) -> _Plan:
             if entry.header.type in DOCUMENT_TYPES:
                 corrected.add(entry)
     document = None
-    if choice.document:
-        naming = _naming(log, snapshot.space, documents)
-        namespace = _namespace(naming.values(), choice.document, choice.namespace)
-        document, named = document_iri(namespace, choice.document), (namespace, choice.document)
-        chosen = {one for one in chosen if any(version[:2] == named for version in naming.get(one, ()))}
-    removed = chosen - _staying(snapshot, choice, filed, chosen, corrected)
+    if criteria.document:
+        naming = _named_versions(log, snapshot.space, documents)
+        namespace = _namespace(naming.values(), criteria.document, criteria.namespace)
+        document, named = document_iri(namespace, criteria.document), (namespace, criteria.document)
+        chosen = {sequence for sequence in chosen if any(version[:2] == named for version in naming.get(sequence, ()))}
+    removed = chosen - _records_to_keep(snapshot, criteria, keys, chosen, corrected)
     removed |= _corrections(log, snapshot.space, removed)
-    losing = {version.uri for version in corrected.losing(removed)} - {choice.document} if choice.force else set()
-    originals = _orphans(log, snapshot.space, filed, removed)
-    gone, kept = (Counter(filed[one].job_name for one in some) for some in (removed, chosen - removed))
+    losing = {version.uri for version in corrected.losing(removed)} - {criteria.document} if criteria.force else set()
+    originals = _orphans(log, snapshot.space, keys, removed)
+    gone, kept = (
+        Counter(keys[sequence].job_name for sequence in sequences) for sequences in (removed, chosen - removed)
+    )
     by_job = [PrunedJob(name, gone[name], kept[name]) for name in sorted(gone | kept)]
     answer = Pruning(True, len(removed), len(chosen - removed), len(originals), by_job, sorted(losing))
-    resting = _staying(snapshot, replace(choice, force=False), filed, chosen, corrected) if choice.force else set()
-    cut = {_LINEAGE_OF[kind] for one in removed & resting if (kind := filed[one].type) in _LINEAGE_OF}
-    versions = versions_digest((one, *written[one]) for one in removed & written.keys())
+    needed = (
+        _records_to_keep(snapshot, replace(criteria, force=False), keys, chosen, corrected) if criteria.force else set()
+    )
+    cut = {_LINEAGE_OF[kind] for sequence in removed & needed if (kind := keys[sequence].type) in _LINEAGE_OF}
+    versions = versions_digest((sequence, *written[sequence]) for sequence in removed & written.keys())
     return _Plan(answer, removed, originals, document, sorted(cut), versions)
 
 
-def _naming(log: Log, space: int, documents: Documents) -> dict[int, tuple[Version, ...]]:
-    """The versions that each record names, or has ever been corrected to name."""
+def _named_versions(log: Log, space: int, documents: Documents) -> dict[int, tuple[Version, ...]]:
+    """Return the versions that each record names, or has ever been amended to name."""
     named = dict(documents.named)
     for correction in corrections(log, space):
         if (sources := sources_in(correction.value or {})) and (target := log.entry(space, correction.name)):
@@ -159,9 +167,9 @@ def _naming(log: Log, space: int, documents: Documents) -> dict[int, tuple[Versi
 
 
 def _namespace(naming: Iterable[tuple[Version, ...]], uri: str, given: str | None) -> str:
-    """Only a whole URI will do, as nothing can bring the wrong document back."""
-    found = {version.namespace for named in naming for version in named if version.uri == uri}
-    names = sorted(found if given is None else found & {given})
+    """Return a document's namespace. Only a whole URI will do, as nothing can bring the wrong document back."""
+    namespaces = {version.namespace for named in naming for version in named if version.uri == uri}
+    names = sorted(namespaces if given is None else namespaces & {given})
     if not names:
         where = f' in the namespace "{given}"' if given else ""
         raise UnknownNameError(f'No record names the document "{uri}"{where}. Give its whole URI.')
@@ -170,39 +178,47 @@ def _namespace(naming: Iterable[tuple[Version, ...]], uri: str, given: str | Non
     return names[0]
 
 
-def _staying(
-    snapshot: Snapshot, choice: Choice, filed: dict[int, _Filed], chosen: set[int], documents: Documents
+def _records_to_keep(
+    snapshot: Snapshot, criteria: Criteria, keys: dict[int, _RecordKey], chosen: set[int], documents: Documents
 ) -> set[int]:
-    """Even by force, age alone spares what people have set. An execution's start stays with its work."""
-    kept = set() if choice.force else documents.resting(chosen)
-    jobs = {filed[one] for one in chosen}
+    """Return the records to keep.
+
+    Pruning by age spares what people have set, even by force. An execution's start stays with its work.
+    """
+    kept = set() if criteria.force else documents.needed(chosen)
+    jobs = {keys[sequence] for sequence in chosen}
     stated = manual_jobs(snapshot.index, ((job, name) for _, job, name in jobs))
     for kind, job, _ in jobs:
         by_hand = kind == "declaration" or (kind == "revision" and job in stated)
-        protected = not choice.force or (by_hand and choice.job is None)
+        protected = not criteria.force or (by_hand and criteria.job is None)
         if protected and kind not in (*DOCUMENT_TYPES, *MILESTONE_TYPES, "import"):
-            kept |= resting_in_job(snapshot, job)
-    left = {one.job for sequence, one in filed.items() if sequence in kept or sequence not in chosen}
-    return kept | {one for one in chosen if filed[one].type in MILESTONE_TYPES and filed[one].job in left}
+            kept |= needed_in_job(snapshot, job)
+    left = {key.job for sequence, key in keys.items() if sequence in kept or sequence not in chosen}
+    return kept | {
+        sequence for sequence in chosen if keys[sequence].type in MILESTONE_TYPES and keys[sequence].job in left
+    }
 
 
 def _corrections(log: Log, space: int, removed: set[int]) -> set[int]:
-    """They repeat what they correct, so they go with it. A withdrawal stays, in case its event is sent again."""
-    found = set()
+    """Return the amendments of removed records, which repeat what those said.
+
+    A withdrawal stays, in case its event is sent again.
+    """
+    sequences = set()
     for entry in log.entries(space, job=declaration_job(CORRECTION)[0]):
         event = decode(entry.header, entry.xml).event
         if isinstance(event, Declaration) and not (event.value or {}).get("withdrawn"):
             target = log.entry(space, event.name)
-            if target and (target.sequence in removed or target.sequence in found):  # a note may be on a note
-                found.add(entry.sequence)
-    return found
+            if target and (target.sequence in removed or target.sequence in sequences):  # a note may be on a note
+                sequences.add(entry.sequence)
+    return sequences
 
 
-def _orphans(log: Log, space: int, filed: dict[int, _Filed], removed: set[int]) -> set[str]:
-    """The original files that only these records were read from."""
+def _orphans(log: Log, space: int, keys: dict[int, _RecordKey], removed: set[int]) -> set[str]:
+    """Return the original files that only these records were read from."""
     files: dict[bool, set[str]] = {True: set(), False: set()}
-    if any(filed[one].type == "revision" for one in removed):
-        for job in {one.job for one in filed.values() if one.type == "revision"}:
+    if any(keys[sequence].type == "revision" for sequence in removed):
+        for job in {key.job for key in keys.values() if key.type == "revision"}:
             for entry in log.entries(space, job=job):
                 if isinstance(event := decode(entry.header, entry.xml).event, Revision):
                     files[entry.sequence in removed] |= originals_of(event)

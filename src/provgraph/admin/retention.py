@@ -1,14 +1,16 @@
-"""Which records today's lineage rests on."""
+"""Finds the records that current lineage depends on, which pruning must keep."""
 
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 
-from provgraph.admin.event_retention import resting as resting_events
 from provgraph.index.documents import named_versions
+from provgraph.index.openlineage.apply_events import fold
+from provgraph.index.openlineage.tables import EventTables
+from provgraph.model.events import LineageEvent
 from provgraph.model.lineage import Revision
 from provgraph.model.pipeline_events import Match, Removal, Version, Write
 from provgraph.model.settings import Declaration
-from provgraph.records.events import decode
+from provgraph.records.events import Encoded, decode
 from provgraph.storage.log import Entry
 from provgraph.storage.store import Snapshot
 
@@ -17,8 +19,8 @@ MILESTONE_TYPES = ("job", "step")
 _Document = tuple[str, str, bool]
 
 
-def resting_in_job(snapshot: Snapshot, job: str) -> set[int]:
-    """Of a file's, an OpenLineage job's or a reserved job's records. Those of a type that is not known here stay."""
+def needed_in_job(snapshot: Snapshot, job: str) -> set[int]:
+    """Return the needed records of a file, an OpenLineage job or a reserved job. Unknown types are kept."""
     last: dict[object, set[int]] = {}
     events: dict[str, int] = {}
     revision: set[int] = set()
@@ -37,7 +39,7 @@ def resting_in_job(snapshot: Snapshot, job: str) -> set[int]:
     kept = set[int]().union(*last.values())
     if events:
         records = (decode(entry.header, entry.xml) for entry in snapshot.log.entries(snapshot.space, job=job))
-        kept.update(events[identifier] for identifier in resting_events(records))
+        kept.update(events[identifier] for identifier in needed_events(records))
     return kept
 
 
@@ -46,7 +48,7 @@ def _document(version: Version) -> _Document:
 
 
 class Documents:
-    """How the records of pipelines hang together."""
+    """The records of pipelines, and the versions of documents that connect them."""
 
     def __init__(self) -> None:
         self.named: dict[int, tuple[Version, ...]] = {}  # by each record
@@ -67,8 +69,8 @@ class Documents:
         for version in self.named[entry.sequence]:
             self._latest[_document(version)] = max(version, self._latest.get(_document(version), version))
 
-    def resting(self, chosen: Collection[int]) -> set[int]:
-        """What leads to each document that still exists, with the matches and removals along the way."""
+    def needed(self, chosen: Collection[int]) -> set[int]:
+        """Return the writes that lead to each existing document, with the matches and removals on the way."""
         versions = {latest for latest in self._latest.values() if latest not in self._removals}
         waiting = list(versions)
         while waiting:
@@ -86,6 +88,28 @@ class Documents:
         return kept
 
     def losing(self, removed: Collection[int]) -> set[Version]:
-        """The versions that today's documents rest on, and whose records would go."""
-        resting = self.resting(removed)
-        return {version for version, write in self._writes.items() if write in removed and write in resting}
+        """Return the versions that existing documents depend on, and whose records would be removed."""
+        needed = self.needed(removed)
+        return {version for version, write in self._writes.items() if write in removed and write in needed}
+
+
+def needed_events(records: Iterable[Encoded]) -> set[str]:
+    """Return the ids of those of a job's OpenLineage records that the current graph depends on.
+
+    Those are the runs that its lineage comes from, the runs that are under way and those that would take over if they
+    failed, and the latest value of each facet of the job and its datasets. A run is kept whole or not at all.
+    """
+    events = [record._replace(xml=b"", quads="") for record in records if isinstance(record.event, LineageEvent)]
+    runs = {record.header.id: record.event.run for record in events if isinstance(record.event, LineageEvent)}
+    tables = EventTables(None)
+    fold(tables, events)
+    facts = [*(job["facts"] for job in tables.jobs.values.values())]
+    facts += (dataset["facts"] for dataset in tables.datasets.values.values())
+    digests = {stamp.rpartition(" ")[2] for facets in facts for stamp, _ in facets.values()}
+    kept = {identifier for identifier in runs if identifier[-32:] in digests}
+    winners = {run["id"]: run for job in tables.jobs.values.values() for run in job["runs"].values()}
+    whole = {*winners, *(runs[identifier] for identifier in kept)}
+    if unended := {run["id"] for run in winners.values() if not run["times"].keys() - {"START", "RUNNING", "OTHER"}}:
+        fold(without := EventTables(None), [record for record in events if runs[record.header.id] not in unended])
+        whole |= {run for job in without.jobs.values.values() for run in job["runs"]}
+    return kept | {identifier for identifier, run in runs.items() if run and run in whole}

@@ -28,7 +28,7 @@ def users(log: Log) -> list[User]:
 
 def add(log: Log, name: str, roles: Iterable[str]) -> NewToken:
     if not re.fullmatch(r"\w[\w.@+-]{0,127}", name):
-        raise UsageError(f"{name!r} cannot name a user. Use up to 128 letters, digits and . @ + - _")
+        raise UsageError(f"{name!r} is not a valid user name. Use up to 128 letters, digits and . @ + - _")
     stored: _Stored = {"name": name, "roles": dict(_grants(roles)), "tokens": []}
     if not stored["roles"]:
         raise UsageError(f"Give {name} a role: {', '.join(ROLES)}.")
@@ -48,13 +48,16 @@ def remove(log: Log, name: str) -> None:
 
 
 def grant(log: Log, name: str, roles: Iterable[str]) -> User:
-    """A role replaces the one that the user had on the same space."""
+    """Grant roles. Each replaces the one that the user had on the same space."""
     grants = _grants(roles)
     return _user(_change(log, name, lambda stored: stored["roles"].update(grants)))
 
 
 def revoke(log: Log, name: str, roles: Iterable[str], tokens: Iterable[str]) -> User:
-    """All or none. To name what the user does not have is an error, as a slip would leave the access in place."""
+    """Revoke all of some roles and tokens, or none.
+
+    Naming one that the user does not have is an error, as a typing mistake would leave the access in place.
+    """
     grants = _grants(roles)
 
     def change(stored: _Stored) -> None:
@@ -78,15 +81,15 @@ def add_token(log: Log, name: str, label: str | None) -> NewToken:
 
 
 def authenticate(log: Log, token: str, in_browser: str) -> User | None:
-    """The user of a token. With a browser's token, they have at most the role `in_browser`."""
+    """Return the user of a token, or None. With a browser's token, they have at most the role `in_browser`."""
     match = _TOKEN.fullmatch(token)
     text = match and log.settings(_PREFIX + match[1]).get(_PREFIX + match[1])
     if not text:
         return None
     stored, given = json.loads(text), _hash(token)
-    if any(hmac.compare_digest(one["hash"], given) for one in stored["tokens"]):
+    if any(hmac.compare_digest(issued["hash"], given) for issued in stored["tokens"]):
         return _user(stored)
-    if any(hmac.compare_digest(one["browser"], given) for one in stored["tokens"]):
+    if any(hmac.compare_digest(issued["browser"], given) for issued in stored["tokens"]):
         return User(
             stored["name"], {space: min(role, in_browser, key=ROLES.index) for space, role in stored["roles"].items()}
         )
@@ -94,21 +97,21 @@ def authenticate(log: Log, token: str, in_browser: str) -> User | None:
 
 
 def browser_token(token: str) -> str:
-    """What a cookie holds. Browsers send cookies to every port of a host, so it must not be the token itself."""
+    """Return the token for a cookie. Browsers send those to every port of a host, so it is not the real one."""
     return f"{token.rpartition('_')[0]}_{_hash('browser ' + token)}"
 
 
 def _grants(roles: Iterable[str]) -> list[tuple[str, str]]:
-    """`writer` is on every space, and `writer:dev,test` on those two."""
-    found = []
+    """Parse roles into (space, role) pairs. `writer` is on every space, and `writer:dev,test` on those two."""
+    grants = []
     for text in [roles] if isinstance(roles, str) else roles:
         role, named, listed = (part.strip() for part in text.partition(":"))
         require_choice("role", role.lower(), ROLES)
         for space in map(str.strip, listed.split(",")) if named else [EVERY]:
             if not space:
                 raise UsageError(f"{text!r} lacks the name of a space. Write {role}:dev,test, or {role} for all.")
-            found.append((space if space == EVERY else space_name(space), role.lower()))
-    return found
+            grants.append((space if space == EVERY else space_name(space), role.lower()))
+    return grants
 
 
 def _issue(stored: _Stored, label: str | None) -> NewToken:
@@ -133,7 +136,7 @@ def _change(log: Log, name: str, change: Callable[[_Stored], object]) -> _Stored
 
 
 def _user(stored: _Stored) -> User:
-    tokens = [Token(one["id"], one["label"], one["created"]) for one in stored["tokens"]]
+    tokens = [Token(token["id"], token["label"], token["created"]) for token in stored["tokens"]]
     return User(stored["name"], stored["roles"], tokens)
 
 
@@ -142,5 +145,5 @@ def _key(name: str) -> str:
 
 
 def _hash(text: str) -> str:
-    """A token holds 256 random bits, so a slow or salted hash would add nothing."""
+    """Hash a token. It holds 256 random bits, so a slow or salted hash would add nothing."""
     return sha256(text.encode(errors="surrogatepass")).hexdigest()

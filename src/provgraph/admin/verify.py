@@ -1,4 +1,4 @@
-"""Checks a space: its log, and then that its graphs are what the records give."""
+"""Verifies a space: its log, and then that its index and graphs are what the records give."""
 
 import re
 import shutil
@@ -21,7 +21,7 @@ from provgraph.storage.sqlite import IndexFile
 from provgraph.storage.store import Store
 
 _IN_MEMORY = 5_000_000  # bytes of records, up to which the second set of graphs needs no disk
-_MOST_FAULTS = 100
+_MAX_FAULTS = 100
 _TRIES = 3
 _LOST = (
     "The space has had {:,} records, and the log does not have them all. It has been cut short or replaced. "
@@ -31,42 +31,46 @@ _VALUE = re.compile(rb'(\S+ \S+) "([^"]*)"\^\^<http://www.w3.org/2001/XMLSchema#
 
 
 def verify(store: Store, known_head: str | None) -> Verification:
+    """Return a space's faults. `known_head` is a hash from an earlier run, which the log must still contain."""
     space = store.space_id()
     with store.parts.frozen_log() as log:
         faults = [Fault("database", None, f"The database is damaged: {line}.") for line in log.database.faults()]
         try:
-            found = audit(log, space, known_head)
+            result = audit(log, space, known_head)
         except (StoreError, TypeError):
             if not faults:
                 raise
-            found = Audit()
-        faults += found.faults
+            result = Audit()
+        faults += result.faults
         if not faults and "root" not in log.settings("root"):
             faults.append(Fault("database", None, "The database has lost the setting that scripts' paths count from."))
     if not faults:
         faults += (Fault("chain", None, _LOST.format(head.sequence)) for head in store.losses())
     if not faults:
         try:
-            faults += _graph_faults(store, found.size)
+            faults += _graph_faults(store, result.size)
         except Unavailable as error:
             faults.append(Fault("graphs", None, str(error)))
     if not faults and not store.log().is_scrubbed():
         faults.append(Fault("database", None, NOT_SCRUBBED))
-    if len(faults) > _MOST_FAULTS:
-        more = faults[_MOST_FAULTS]
-        faults[_MOST_FAULTS:] = [Fault(more.check, more.record, f"There are {len(faults) - _MOST_FAULTS:,} more.")]
-    return Verification(store.space, not faults, found.records, len(found.gaps), found.head.chain, faults)
+    if len(faults) > _MAX_FAULTS:
+        more = faults[_MAX_FAULTS]
+        faults[_MAX_FAULTS:] = [Fault(more.check, more.record, f"There are {len(faults) - _MAX_FAULTS:,} more.")]
+    return Verification(store.space, not faults, result.records, len(result.gaps), result.head.chain, faults)
 
 
 def _graph_faults(store: Store, size: int) -> list[Fault]:
     for _ in range(_TRIES):
         if (faults := _compared(store, size)) is not None:
             return faults
-    raise StoreError("The space's graphs were made again each time that they were being verified. Try again later.")
+    raise StoreError("The space's graphs were rebuilt each time that they were being verified. Try again later.")
 
 
 def _compared(store: Store, size: int) -> list[Fault] | None:
-    """Most of the replay is done with no lock held. None if a pruning, a correction or a rebuild came between."""
+    """Replay the log and compare, or return None if a pruning, an amendment or a rebuild came between.
+
+    Most of the replay is done with no lock held.
+    """
     with store.reading() as now:
         log, space, epoch = now.log, now.space, now.epoch
     with _scratch(store, space, size) as (graphs, index, is_there):
@@ -88,7 +92,7 @@ def _compared(store: Store, size: int) -> list[Fault] | None:
 
 @contextmanager
 def _scratch(store: Store, space: int, size: int) -> Iterator[tuple[Graphs, Database, Callable[[], bool]]]:
-    """Empty graphs, and what tells whether they have been taken off the disk with the space's own."""
+    """Yield empty graphs, an empty index, and a test of whether they still exist or were deleted with the space's."""
     if store.folder is None or size <= _IN_MEMORY or not can_write():
         yield Oxigraph(None), IndexFile(None), lambda: True
         return
@@ -109,7 +113,7 @@ def _scratch(store: Store, space: int, size: int) -> Iterator[tuple[Graphs, Data
 
 
 def _unmatched(lines: set[bytes], others: set[bytes]) -> set[bytes]:
-    """Virtuoso keeps one of 1, 1.0 and true, and rounds times to microseconds."""
+    """Return the lines with no equal by value. Virtuoso merges 1, 1.0 and true, and rounds times to microseconds."""
     values = set(map(_by_value, others))
     return {line for line in lines if _by_value(line) not in values}
 
@@ -133,7 +137,7 @@ def _index_differences(expected: Database, actual: Database) -> Iterator[Fault]:
 
 
 def _mismatches(subject: str, noun: str, lacking: set[str], extra: set[str]) -> Iterator[Fault]:
-    for lines, fault in ((lacking, "lacks {} that the records give"), (extra, "has {} of no record")):
+    for lines, fault in ((lacking, "lacks {} that the records give"), (extra, "has {} that no record gives")):
         if lines:
             counted = fault.format(f"1 {noun}" if len(lines) == 1 else f"{len(lines):,} {noun}s")
             example = min(lines)[:300].rstrip(" .")

@@ -35,40 +35,40 @@ class Audit:
 
 
 def audit(log: Log, space: int, known_head: str | None = None, deep: bool = True) -> Audit:
-    """Without `deep`, records are held to their digests, but only those of prunings are read."""
-    found, needed = Audit(), dict[str, int]()
+    """Check a space's log. Without `deep`, every digest is checked, but only the records of prunings are parsed."""
+    result, needed = Audit(), dict[str, int]()
     prunings: dict[int, dict[str, Any]] = {}
     written: _Written = {}
     previous: Header | None = None
     for entry in log.entries(space, after=_BEFORE_ALL, pruned=True):
         number, header = entry.sequence, entry.header
         if number < 1:
-            found.faults.append(Fault("chain", number, f"Record {number} stands before the start of the chain."))
+            result.faults.append(Fault("chain", number, f"Record {number} comes before the start of the chain."))
             continue
-        found.faults += _link_faults(found.head, entry)
-        found.head = Head(number, entry.chain)
+        result.faults += _link_faults(result.head, entry)
+        result.head = Head(number, entry.chain)
         known_head = None if known_head == entry.chain else known_head
         if header.type == PRUNED:
-            found.gaps.add(number)
+            result.gaps.add(number)
             if header.document is not None or header.version is not None:
                 written[number] = header.document, header.version
             if entry.packed is not None or header[:5] != (f"{PRUNED}:{number}", PRUNED, "", "", ""):
-                found.faults.append(Fault("record", number, f"Record {number} is marked as pruned, but is not empty."))
+                result.faults.append(Fault("record", number, f"Record {number} is marked as pruned, but is not empty."))
             continue
-        found.records += 1
-        found.size += len(entry.packed or b"")
-        event = _read(entry, previous, deep or header.job == _PRUNINGS, found.faults)
+        result.records += 1
+        result.size += len(entry.packed or b"")
+        event = _read(entry, previous, deep or header.job == _PRUNINGS, result.faults)
         previous = header
         if isinstance(event, Revision):
             needed |= dict.fromkeys(originals_of(event), number)
         elif isinstance(event, Declaration) and event.kind == PRUNE and event.value:
             prunings[number] = event.value
-    found.faults += _gap_faults(found.gaps, written, prunings)
+    result.faults += _gap_faults(result.gaps, written, prunings)
     if known_head:
-        said = f"No record has the hash {known_head}: the log has been rewritten or cut short, or is another's."
-        found.faults.append(Fault("head", None, said))
-    found.faults += _original_faults(log, space, needed)
-    return found
+        message = f"No record has the hash {known_head}: the log was rewritten or cut short, or is another space's."
+        result.faults.append(Fault("head", None, message))
+    result.faults += _original_faults(log, space, needed)
+    return result
 
 
 def _link_faults(before: Head, entry: Entry) -> Iterator[Fault]:
@@ -81,20 +81,24 @@ def _link_faults(before: Head, entry: Entry) -> Iterator[Fault]:
 
 
 def _gap_faults(gaps: set[int], written: _Written, prunings: dict[int, dict[str, Any]]) -> Iterator[Fault]:
+    """Yield the differences between the gaps in the log and those that prunings declare."""
     declared = set[int]()
-    for number, said in prunings.items():
-        erased = {one for first, last in said["records"] for one in range(first, last + 1)}
+    for number, pruning in prunings.items():
+        erased = {sequence for first, last in pruning["records"] for sequence in range(first, last + 1)}
         declared |= erased
-        for one in sorted(erased - gaps):
-            yield Fault("chain", one, f"Record {one} was erased by record {number}, but is not marked as pruned.")
-        left = versions_digest((one, *written[one]) for one in erased if one in written)
-        if erased <= gaps and said.get("versions", left) != left:
+        for sequence in sorted(erased - gaps):
+            yield Fault(
+                "chain", sequence, f"Record {sequence} was erased by record {number}, but is not marked as pruned."
+            )
+        left = versions_digest((sequence, *written[sequence]) for sequence in erased if sequence in written)
+        if erased <= gaps and pruning.get("versions", left) != left:
             yield Fault("record", number, f"The version numbers that the pruning in record {number} left are changed.")
-    for one in sorted(gaps - declared):
-        yield Fault("chain", one, f"Record {one} has been removed, but no pruning says so.")
+    for sequence in sorted(gaps - declared):
+        yield Fault("chain", sequence, f"Record {sequence} has been removed, but no pruning says so.")
 
 
 def _read(entry: Entry, previous: Header | None, deep: bool, faults: list[Fault]) -> Event | None:
+    """Return a record's event if it can be read, and add its faults."""
     from provgraph.records.schema import schema_fault
 
     def fault(check: str, message: str) -> None:
@@ -114,15 +118,17 @@ def _read(entry: Entry, previous: Header | None, deep: bool, faults: list[Fault]
         event = events.decode(entry.header, xml).event
         expected = _header(event, xml, entry.header, previous)
     except Exception as error:  # whatever was done to it, the rest must still be checked
-        fault("record", f'cannot be read as of type "{entry.header.type}": {error}')
+        fault("record", f'cannot be read as a record of type "{entry.header.type}": {error}')
         return None
-    if wrong := [name for name, one, other in zip(Header._fields, entry.header, expected, strict=True) if one != other]:
+    if wrong := [
+        name for name, actual, other in zip(Header._fields, entry.header, expected, strict=True) if actual != other
+    ]:
         fault("record", f"is filed under another {' and '.join(wrong).replace('_', ' ')} than its XML gives")
     return event
 
 
 def _header(event: Event, xml: bytes, filed: Header, previous: Header | None) -> Header:
-    """The chain covers the XML alone, so what the log keeps beside it is checked against that."""
+    """Return the header that a record should have. The chain covers only the XML, so the header is checked by that."""
     if isinstance(event, Revision):  # its id depends on the version that wrote it
         return Header(_if_named(filed.id, xml), "revision", script_iri(event.job), event.job, event.time)
     if isinstance(event, Declaration):

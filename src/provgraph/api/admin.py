@@ -98,9 +98,9 @@ class AdminMethods(SpaceBase):
 
         Records that the current lineage depends on are kept, unless `force` is true.
         """
-        from provgraph.admin.prune import Choice, cutoff, prune
+        from provgraph.admin.prune import Criteria, cutoff, prune
 
-        choice = Choice(None if before is None else cutoff(before), job, document, namespace, force)
+        choice = Criteria(None if before is None else cutoff(before), job, document, namespace, force)
         return prune(self._flushed(), choice, dry_run)
 
     def backup(self, path: str | os.PathLike[str]) -> list[CopiedSpace]:

@@ -78,7 +78,7 @@ class CurationMethods(SpaceBase):
         from provgraph.curation import links
 
         with self._reading() as snapshot:
-            return links.listed(snapshot, history)
+            return links.list_links(snapshot, history)
 
     # Terms and tags
 
@@ -118,7 +118,7 @@ class CurationMethods(SpaceBase):
         from provgraph.curation import terms as glossary
 
         with self._reading() as snapshot:
-            return glossary.listed(snapshot)
+            return glossary.list_terms(snapshot)
 
     def tag(self, tag: str, names: _Names, *, stop: bool = False, namespace: str | None = None) -> list[Tagged]:
         """Tag columns or datasets, and return everything that now has the tag. With `stop`, they never inherit it."""
@@ -226,7 +226,7 @@ class CurationMethods(SpaceBase):
             replacement = None if event is None else prepare(event)
         except InputError as error:
             raise InputError(f"The event is refused: {error}") from None
-        correction = amendments.Wanted(
+        correction = amendments.AmendmentRequest(
             text(reason.strip(), "A reason"),
             _uris(add_sources),
             _uris(remove_sources),

@@ -25,7 +25,7 @@ from provgraph.model.tasks import TASK_KINDS, RevisionSummary, Task, TaskReport,
 from provgraph.storage.location import MEMORY
 
 if TYPE_CHECKING:
-    from provgraph.ingest.kept_options import Asked
+    from provgraph.ingest.kept_options import LoadOptions
 
 _Path = str | os.PathLike[str]
 _Progress = Callable[[int, int, str], None]
@@ -248,9 +248,9 @@ def load_options(
     rules: _Path | Iterable[Mapping[str, Any]] | None = None,
     options: Mapping[str, Any] | None = None,
     reset: bool = False,
-) -> "Asked":
+) -> "LoadOptions":
     """Validate the options of `Space.load`, and return them in the loader's form."""
-    from provgraph.ingest.kept_options import Asked
+    from provgraph.ingest.kept_options import LoadOptions
     from provgraph.readers.sql.preprocess.rules import read_rules, rules_from, variables_from
 
     settings = Settings(
@@ -263,4 +263,4 @@ def load_options(
         options_from(options or {}),
         target=target or None,
     )
-    return Asked(settings, namespace is not None, reset)
+    return LoadOptions(settings, namespace is not None, reset)

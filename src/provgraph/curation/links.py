@@ -32,31 +32,32 @@ def grounds_from(reason: str, owner: str, evidence: str) -> Grounds:
     return grounds
 
 
-def mention(objects: Objects, mentioned: Mentioned, one: Object) -> Name:
-    """The object's name, for a reading that names it."""
-    if is_versioned(one.id):
-        raise UsageError(f"{one.name} is a document, whose provenance is recorded by version. Amend its record.")
-    written = objects.as_written(one.id)  # so that it follows a later mapping
+def name_in_reading(objects: Objects, mentioned: Mentioned, subject: Object) -> Name:
+    """Add an object to those that a reading names, and return its name as it was first written."""
+    if is_versioned(subject.id):
+        raise UsageError(f"{subject.name} is a document, whose provenance is recorded by version. Amend its record.")
+    written = objects.as_written(subject.id)  # so that it follows a later mapping
     return mentioned.add(written.name, written.parts, *written.columns)
 
 
 def _end(objects: Objects, name: str, namespace: str | None) -> Object:
-    found = lookup.find(objects, name, namespace)
-    if objects.cards[dataset_iri(found.id)]["type"] == "term":
-        raise UsageError(f"{found.name} is a glossary term. Use `provgraph term add` to say what it defines.")
-    return found
+    end = lookup.find(objects, name, namespace)
+    if objects.cards[dataset_iri(end.id)]["type"] == "term":
+        raise UsageError(f"{end.name} is a glossary term. Use `provgraph term add` to say what it defines.")
+    return end
 
 
 def add(
     store: Store, ends: tuple[str, str], namespace: str | None, kind: str, effect: str, expression: str, why: Grounds
 ) -> list[ManualLink]:
+    """Store one link between two objects."""
     store.space_id()  # a name can only be found in a space that is there
     with store.writing() as snapshot:
         objects, mentioned = Objects(snapshot), Mentioned()
-        source, target = (mention(objects, mentioned, _end(objects, name, namespace)) for name in ends)
+        source, target = (name_in_reading(objects, mentioned, _end(objects, name, namespace)) for name in ends)
         link = checked(Stated(source, target, kind, effect))
         job = _store(store, snapshot, digest(*link[:3]), [link], mentioned, why, expression)
-        return listed(snapshot, job=job)
+        return list_links(snapshot, job=job)
 
 
 def _store(
@@ -78,26 +79,33 @@ def match(
     effect: str,
     why: Grounds | None,
 ) -> ColumnMatch:
-    """With no grounds it is a preview."""
+    """Pair the columns of two datasets by name, and link the pairs. Without grounds, it only previews them."""
     store.space_id()
     with store.writing() if why else store.reading() as snapshot:
         objects, mentioned = Objects(snapshot), Mentioned()
         source, target = (_end(objects, name, namespace) for name in ends)
-        if column := next((one for one in (source, target) if one.column is not None), None):
+        if column := next((end for end in (source, target) if end.column is not None), None):
             raise UsageError(f"{column.name} is a column. Name two datasets, or use `provgraph link add`.")
         if source == target:
             raise UsageError("A link needs two different objects.")
-        sources, targets = (_real_columns(objects, one.id) for one in (source, target))
+        sources, targets = (_real_columns(objects, end.id) for end in (source, target))
         pairs = list(_pairs(sources, targets, overrides, (source.name, target.name)))
         links = [
             checked(
-                Stated(mention(objects, mentioned, objects[s]), mention(objects, mentioned, objects[t]), DATA, effect)
+                Stated(
+                    name_in_reading(objects, mentioned, objects[s]),
+                    name_in_reading(objects, mentioned, objects[t]),
+                    DATA,
+                    effect,
+                )
             )
             for s, t, _ in pairs
         ]
         if why and not links:
-            raise UsageError(f"No column of {source.name} is named as one of {target.name}. Pair them with --map.")
-        key = digest("match", *(objects.as_written(one.id).name for one in (source, target)))
+            raise UsageError(
+                f"No column of {source.name} has the same name as one of {target.name}. Pair them with --map."
+            )
+        key = digest("match", *(objects.as_written(end.id).name for end in (source, target)))
         return ColumnMatch(
             _store(store, snapshot, key, links, mentioned, why, "") if why else None,
             source.name,
@@ -109,16 +117,16 @@ def match(
 
 
 def _real_columns(objects: Objects, dataset: str) -> dict[str, str]:
-    """Without those that only earlier links still name, unless nothing else is known."""
-    said = (mention for _, mention in dataset_uses(objects.index, [dataset]) if mention["rank"] != MANUAL)
-    known, columns = {iri for mention in said for iri in mention["columns"]}, objects.cards[dataset]["columns"]
+    """Return a dataset's columns, without those that only earlier links name, unless no other is known."""
+    uses = (use for _, use in dataset_uses(objects.index, [dataset]) if use["rank"] != MANUAL)
+    known, columns = {iri for use in uses for iri in use["columns"]}, objects.cards[dataset]["columns"]
     return {iri: name for iri, name in columns.items() if iri in known or not known}
 
 
 def _pairs(
     sources: Mapping[str, str], targets: Mapping[str, str], overrides: Mapping[str, str | None], labels: Sequence[str]
 ) -> Iterator[tuple[str, str, str]]:
-    """A name that fits several source columns equally well matches none."""
+    """Yield each source and target column, and how they matched. A name that fits several equally matches none."""
     chosen = {
         _column(targets, target, labels[1]): _column(sources, source, labels[0]) if source else None
         for target, source in overrides.items()
@@ -126,60 +134,64 @@ def _pairs(
     for target, name in targets.items():
         if target in chosen:
             yield from [(source, target, "override")] if (source := chosen[target]) else []
-        elif len(found := _alike(sources, name)) == 1:
-            yield found[0], target, "name" if sources[found[0]].casefold() == name.casefold() else "spelling"
+        elif len(matches := _matching(sources, name)) == 1:
+            yield matches[0], target, "name" if sources[matches[0]].casefold() == name.casefold() else "spelling"
 
 
-def _alike(columns: Mapping[str, str], name: str) -> list[str]:
+def _matching(columns: Mapping[str, str], name: str) -> list[str]:
     for key in (str, str.casefold, loose_key):
-        if found := [iri for iri, own in columns.items() if key(own) == key(name)]:
-            return found
+        if matches := [iri for iri, column in columns.items() if key(column) == key(name)]:
+            return matches
     return []
 
 
 def _column(columns: Mapping[str, str], name: str, dataset: str) -> str:
-    if len(found := _alike(columns, name.strip())) == 1:
-        return found[0]
-    near = [columns[iri] for iri in found] or get_close_matches(name, columns.values(), 5, 0.5)
+    if len(matches := _matching(columns, name.strip())) == 1:
+        return matches[0]
+    near = [columns[iri] for iri in matches] or get_close_matches(name, columns.values(), 5, 0.5)
     advice = f" Did you mean {' or '.join(near)}?" if near else ""
     raise UnknownNameError(f'{dataset} has no column "{name}".{advice}', near)
 
 
 def withdraw(store: Store, identifier: str, reason: str) -> list[ManualLink]:
+    """Retire the job of some links, and return them."""
     if not isinstance(reason, str) or not reason.strip():
-        raise UsageError("A withdrawal needs its reason.")
+        raise UsageError("Give a reason for withdrawing the link.")
     store.space_id()
     with store.writing() as snapshot:
         states = job_states(snapshot.index, map(script_iri, (identifier, _PREFIX + identifier))).values()
-        state = next((one for one in states if one.reader in LINK_READERS), None)
+        state = next((state for state in states if state.reader in LINK_READERS), None)
         if state is None or state.status == RETIRED:
-            cause = "has been withdrawn already" if state else "is no link's id"
+            cause = "has been withdrawn already" if state else "is not the id of a link"
             raise UsageError(f'"{identifier}" {cause}. `provgraph link list` shows the ids.')
         if state.task:
             raise UsageError(f'{state.name} belongs to the task "{state.task}". Change the sheet, and run that.')
-        before = len(listed(snapshot, history=True, job=state.name)) - len(listed(snapshot, job=state.name))
+        before = len(list_links(snapshot, history=True, job=state.name)) - len(list_links(snapshot, job=state.name))
         reading = Reading(RETIRED, notes=(reason.strip(),))
         store.append(snapshot, *revision_records(snapshot, {state.name: (reading, b"")}, state.reader))
-        return listed(snapshot, history=True, job=state.name)[before:]
+        return list_links(snapshot, history=True, job=state.name)[before:]
 
 
-def listed(snapshot: Snapshot, history: bool = False, job: str | None = None) -> list[ManualLink]:
-    """With history, also those that were withdrawn or changed, before the ones in force."""
+def list_links(snapshot: Snapshot, history: bool = False, job: str | None = None) -> list[ManualLink]:
+    """List the links in force. With `history`, those that were withdrawn or changed come first."""
     objects = Objects(snapshot)
-    found = list(_ended(snapshot, job)) if history else []
-    return found + [_shown(edge, edge.ends(objects), None, None) for edge in manual_edges(snapshot, job)]
+    ended = list(_past_links(snapshot, job)) if history else []
+    return ended + [_shown(edge, edge.ends(objects), None, None) for edge in manual_edges(snapshot, job)]
 
 
-def _ended(snapshot: Snapshot, job: str | None) -> Iterator[ManualLink]:
+def _past_links(snapshot: Snapshot, job: str | None) -> Iterator[ManualLink]:
+    """Yield the links that a later revision has withdrawn or changed."""
     states = job_states(snapshot.index, None if job is None else [script_iri(job)])
-    for iri, _ in sorted(((i, s) for i, s in states.items() if s.reader in LINK_READERS), key=lambda one: one[1].name):
-        standing: dict[object, ManualEdge] = {}
-        for revision in (one for one in revisions_of(snapshot, iri) if one.reading.usable):
+    for iri, _ in sorted(
+        ((i, s) for i, s in states.items() if s.reader in LINK_READERS), key=lambda item: item[1].name
+    ):
+        previous: dict[object, ManualEdge] = {}
+        for revision in (revision for revision in revisions_of(snapshot, iri) if revision.reading.usable):
             edges = {(*edge.link[:3], edge.grounds): edge for edge in manual_edges_in(revision)}
             why = "; ".join(revision.reading.notes) if revision.reading.status == RETIRED else "A new revision."
-            for key, edge in standing.items():
+            for key, edge in previous.items():
                 yield from [_shown(edge, edge.written, revision.time, why or None)] * (key not in edges)
-            standing = {key: standing.get(key, edge) for key, edge in edges.items()}
+            previous = {key: previous.get(key, edge) for key, edge in edges.items()}
 
 
 def _shown(

@@ -1,8 +1,8 @@
-"""Gives tags to objects, and takes them away."""
+"""Adds tags to objects, and removes them."""
 
 from collections.abc import Sequence
 
-from provgraph.curation.links import mention
+from provgraph.curation.links import name_in_reading
 from provgraph.index.settings import Value, declaration_records
 from provgraph.lineage import lookup
 from provgraph.lineage.objects import Objects
@@ -21,21 +21,21 @@ def _checked(tag: str, names: Sequence[str]) -> str:
 
 
 def add(store: Store, tag: str, names: Sequence[str], namespace: str | None, stop: bool) -> str:
-    """Gives the tag as it is spelled in the space: "pii" is the "PII" that is there already."""
+    """Tag some objects, and return the tag as the space spells it: "pii" is the "PII" that is there already."""
     tag = _checked(tag, names)
     store.space_id()
     with store.writing() as snapshot:
         objects = Objects(snapshot)
-        given = [one for one in markings(objects) if one.tag.casefold() == tag.casefold()]
-        tag = next((one.tag for one in all_markings(objects) if one.tag.casefold() == tag.casefold()), tag)
+        given = [marking for marking in markings(objects) if marking.tag.casefold() == tag.casefold()]
+        tag = next((marking.tag for marking in all_markings(objects) if marking.tag.casefold() == tag.casefold()), tag)
         values: dict[str, Value | None] = {}
-        for one in (lookup.find(objects, name, namespace) for name in names):
-            name = mention(objects, named := Mentioned(), one)
-            values |= {old.key: None for old in given if old.iri == one.id}
-            values[f"{tag} {one.id}"] = name._asdict() | {
+        for subject in (lookup.find(objects, name, namespace) for name in names):
+            name = name_in_reading(objects, named := Mentioned(), subject)
+            values |= {old.key: None for old in given if old.iri == subject.id}
+            values[f"{tag} {subject.id}"] = name._asdict() | {
                 "parts": named.parts(name),
                 "tag": tag,
-                "label": one.name,
+                "label": subject.name,
                 "stop": stop,
             }
         store.append(snapshot, declaration_records(snapshot.index, KIND, values), {})
@@ -43,23 +43,28 @@ def add(store: Store, tag: str, names: Sequence[str], namespace: str | None, sto
 
 
 def remove(store: Store, tag: str, names: Sequence[str], namespace: str | None) -> None:
+    """Remove a tag from some objects, which may no longer exist."""
     tag = _checked(tag, names)
     store.space_id()
     with store.writing() as snapshot:
         objects = Objects(snapshot)
-        given = [one for one in markings(objects) if one.tag.casefold() == tag.casefold()]
-        objects.fetch(one.iri for one in given)
+        given = [marking for marking in markings(objects) if marking.tag.casefold() == tag.casefold()]
+        objects.fetch(marking.iri for marking in given)
         keys: list[str] = []
         for name in names:
-            own = [one for one in given if not objects.has(one.iri) and one.label.casefold() == name.casefold()]
-            if not own:  # and so it is not one that has gone
-                found = lookup.find(objects, name, namespace)
-                if not (own := [one for one in given if one.iri == found.id]):
-                    if tag.casefold() in map(str.casefold, objects.tags(found.id)):
+            matching = [
+                marking
+                for marking in given
+                if not objects.has(marking.iri) and marking.label.casefold() == name.casefold()
+            ]
+            if not matching:  # and so it is not one that has gone
+                subject = lookup.find(objects, name, namespace)
+                if not (matching := [marking for marking in given if marking.iri == subject.id]):
+                    if tag.casefold() in map(str.casefold, objects.tags(subject.id)):
                         raise UsageError(
-                            f'A loaded file gives {found.name} the tag "{tag}". Remove it there, and load again.'
+                            f'A loaded file gives {subject.name} the tag "{tag}". Remove it there, and load again.'
                         )
                     advice = f"To keep it from inheriting the tag, use `provgraph tag add {tag} NAME --stop`."
-                    raise UsageError(f'{found.name} was not given the tag "{tag}". {advice}')
-            keys += (one.key for one in own)
+                    raise UsageError(f'{subject.name} was not given the tag "{tag}". {advice}')
+            keys += (marking.key for marking in matching)
         store.append(snapshot, declaration_records(snapshot.index, KIND, dict.fromkeys(keys)), {})

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from pathlib import Path
 
-from provgraph.curation.links import mention
+from provgraph.curation.links import name_in_reading
 from provgraph.index.canonical_names import naming
 from provgraph.index.jobs import job_states
 from provgraph.index.revisions import revision_records
@@ -26,7 +26,6 @@ from provgraph.storage.store import Snapshot, Store
 
 NAMESPACE = "glossary"
 MAX_FILE_BYTES = 64 * 2**20
-_TERM = ("", "term")
 
 
 @dataclass(slots=True)
@@ -46,42 +45,49 @@ def _key(name: str) -> str:
 
 
 def _name(key: str) -> Name:
-    return Name(NAMESPACE, (*_TERM, key))
+    return Name.of(NAMESPACE, "term", key)
 
 
 def _stored(snapshot: Snapshot, keys: Iterable[str] | None = None) -> dict[str, _Entry]:
+    """Return the terms in force, by key."""
     jobs = None if keys is None else [script_iri(f"term:{key}") for key in keys]
-    found = {}
+    entries = {}
     for state in job_states(snapshot.index, jobs).values():
         if state.reader == "term" and state.status != RETIRED:
-            said = json.loads(snapshot.log.original(snapshot.space, state.content))
-            entry = found[_key(said["name"])] = _Entry(
-                said["name"], said["definition"], said["broader"], {}, said["file"]
+            content = json.loads(snapshot.log.original(snapshot.space, state.content))
+            entry = entries[_key(content["name"])] = _Entry(
+                content["name"], content["definition"], content["broader"], {}, content["file"]
             )
-            entry.columns = {Name(own, tuple(parts), column): by for (own, parts, column), by in said["columns"]}
+            entry.columns = {
+                Name(namespace, tuple(parts), column): by for (namespace, parts, column), by in content["columns"]
+            }
             for dataset in revision_in_force(snapshot, state).reading.datasets if entry.columns else ():
-                for column in (None, *dataset.columns) if dataset.name.dataset[:2] != _TERM else ():
+                for column in (None, *dataset.columns) if dataset.name.kind != "term" else ():
                     entry.mentioned.add(dataset.name, dataset.parts, column)
-    return found
+    return entries
 
 
 def _reading(key: str, entry: _Entry | None) -> tuple[Reading, bytes]:
+    """Return a term's reading and original file, or those that retire it."""
     if entry is None:
         return Reading(RETIRED), b""
-    own = _name(key)
-    links = [ProcessEdge(own, column, SEMANTIC) for column in sorted(entry.columns, key=repr)]
-    named = sorted(entry.mentioned.datasets([Process("", 1, links=tuple(links))]), key=lambda one: one.name)
-    columns = [replace(one, columns=tuple(sorted(one.columns))) for one in named]
-    links += (ProcessEdge(_name(other), own, SEMANTIC) for other in entry.broader)
+    term_name = _name(key)
+    links = [ProcessEdge(term_name, column, SEMANTIC) for column in sorted(entry.columns, key=repr)]
+    named = sorted(entry.mentioned.datasets([Process("", 1, links=tuple(links))]), key=lambda dataset: dataset.name)
+    columns = [replace(dataset, columns=tuple(sorted(dataset.columns))) for dataset in named]
+    links += (ProcessEdge(_name(other), term_name, SEMANTIC) for other in entry.broader)
     term = Dataset(
-        own, (entry.name,), "term", descriptions=(("", masked_text(entry.definition)),) if entry.definition else ()
+        term_name,
+        (entry.name,),
+        "term",
+        descriptions=(("", masked_text(entry.definition)),) if entry.definition else (),
     )
     broader = tuple(Dataset(_name(other), (name,)) for other, name in entry.broader.items())
     # It has no targets, as it writes nothing.
     processes = (Process("define", 1, links=tuple(links), basis=MANUAL),) if links else ()
-    said = {"name": entry.name, "definition": entry.definition, "broader": entry.broader, "file": entry.file}
+    content = {"name": entry.name, "definition": entry.definition, "broader": entry.broader, "file": entry.file}
     original = json.dumps(
-        said | {"columns": sorted(entry.columns.items(), key=repr)}, ensure_ascii=False, indent=1
+        content | {"columns": sorted(entry.columns.items(), key=repr)}, ensure_ascii=False, indent=1
     ).encode()
     return Reading("success", datasets=(term, *broader, *columns), processes=processes), original
 
@@ -94,18 +100,19 @@ def _save(store: Store, snapshot: Snapshot, entries: dict[str, _Entry | None]) -
 
 
 def _column(objects: Objects, entry: _Entry, name: str, namespace: str | None) -> Name:
-    found = mention(objects, entry.mentioned, lookup.find(objects, name, namespace))
-    if found.dataset[:2] == _TERM:
+    column = name_in_reading(objects, entry.mentioned, lookup.find(objects, name, namespace))
+    if column.kind == "term":
         raise UsageError(f'"{name}" is a term, not a column. Give the wider of two terms as --broader.')
-    return found
+    return column
 
 
-def _loops(entries: dict[str, _Entry], key: str, broader: str) -> bool:
+def _makes_cycle(entries: dict[str, _Entry], key: str, broader: str) -> bool:
+    """Return whether making one term broader than another would close a cycle."""
     seen, pending = set(), [broader]
     while pending and key not in seen:
-        if (one := pending.pop()) not in seen:
-            seen.add(one)
-            pending += entries[one].broader if one in entries else ()
+        if (current := pending.pop()) not in seen:
+            seen.add(current)
+            pending += entries[current].broader if current in entries else ()
     return key in seen
 
 
@@ -118,7 +125,7 @@ def _unknown(name: str, entries: dict[str, _Entry]) -> UnknownNameError:
 def _broaden(entries: dict[str, _Entry], key: str, name: str) -> None:
     if _key(name) not in entries:
         raise _unknown(name, entries)
-    if _loops(entries, key, _key(name)):
+    if _makes_cycle(entries, key, _key(name)):
         raise UsageError(f'"{name}" cannot be broader than "{entries[key].name}": it is that term, or narrower.')
     entries[key].broader[_key(name)] = entries[_key(name)].name
 
@@ -126,6 +133,7 @@ def _broaden(entries: dict[str, _Entry], key: str, name: str) -> None:
 def add(
     store: Store, name: str, definition: str | None, broader: Sequence[str], columns: Sequence[str], within: str | None
 ) -> Term:
+    """Add a term, or add to one."""
     key = _key(name)
     with store.writing() as snapshot:
         entries, objects = _stored(snapshot, None if broader else [key]), Objects(snapshot)
@@ -139,7 +147,7 @@ def add(
 
 
 def remove(store: Store, name: str, columns: Sequence[str], namespace: str | None) -> None:
-    """The term, or only its definition of some columns."""
+    """Remove a term, or only its definition of some columns."""
     key = _key(name)
     store.space_id()
     with store.writing() as snapshot:
@@ -149,7 +157,11 @@ def remove(store: Store, name: str, columns: Sequence[str], namespace: str | Non
         entry, names = entries[key], naming(snapshot.index)
         for column in columns:
             iri = lookup.find(objects, column, namespace).id
-            kept = {one: by for one, by in entry.columns.items() if names.iri(one, entry.mentioned.parts(one)) != iri}
+            kept = {
+                column: by
+                for column, by in entry.columns.items()
+                if names.iri(column, entry.mentioned.parts(column)) != iri
+            }
             if kept == entry.columns:
                 raise UsageError(f'"{entry.name}" does not define {objects[iri].name}.')
             entry.columns = kept
@@ -157,7 +169,7 @@ def remove(store: Store, name: str, columns: Sequence[str], namespace: str | Non
 
 
 def _without(entries: dict[str, _Entry], keys: set[str]) -> dict[str, _Entry | None]:
-    """What changes when some terms go."""
+    """Return the entries that change when some terms are removed: None for those, and their narrower terms."""
     narrower = {key: entry for key, entry in entries.items() if keys & entry.broader.keys()}
     for entry in narrower.values():
         entry.broader = {other: name for other, name in entry.broader.items() if other not in keys}
@@ -165,7 +177,7 @@ def _without(entries: dict[str, _Entry], keys: set[str]) -> dict[str, _Entry | N
 
 
 def import_file(store: Store, path: Path, job: str, namespace: str | None, encoding: str | None) -> LoadReport:
-    """The file replaces what it said before. Columns that were added by hand stay."""
+    """Import a glossary, in place of what the same file said before. Columns that were added by hand stay."""
     from provgraph.readers.glossary import read_terms
 
     try:
@@ -182,30 +194,35 @@ def import_file(store: Store, path: Path, job: str, namespace: str | None, encod
         for key, name in named.items():
             old = entries.get(key) or _Entry(name)
             kept = {column: by for column, by in old.columns.items() if by != job}
-            own = old.file == job
+            same_file = old.file == job
             entries[key] = _Entry(
-                name, "" if own else old.definition, {} if own else old.broader, kept, job, old.mentioned
+                name, "" if same_file else old.definition, {} if same_file else old.broader, kept, job, old.mentioned
             )
         gone = {key for key, entry in entries.items() if entry.file == job and key not in named}
         changes = _without(entries, gone)
         entries = {key: entry for key, entry in entries.items() if key not in gone}
-        for term, line, place in rows:
+        for term, line, location in rows:
             entry = changes[_key(term.name)] = entries[_key(term.name)]
             entry.definition = term.definition or entry.definition
-            for is_column, text in (*((False, one) for one in term.broader), *((True, one) for one in term.columns)):
+            for is_column, text in (
+                *((False, text) for text in term.broader),
+                *((True, text) for text in term.columns),
+            ):
                 try:
                     if is_column:
                         entry.columns.setdefault(_column(objects, entry, text, namespace), job)
                     else:
                         _broaden(entries, _key(term.name), text)
                 except (UnknownNameError, AmbiguousNameError, UsageError) as error:
-                    problems.append(Problem(line, f"{place}: {' '.join(str(error).split())}", text, "missing-metadata"))
+                    problems.append(
+                        Problem(line, f"{location}: {' '.join(str(error).split())}", text, "missing-metadata")
+                    )
         changed = _save(store, snapshot, changes)
     status = "missing-metadata" if problems else "success" if changed else "unchanged"
     return LoadReport([FileReport(str(path), status, problems)])
 
 
-def listed(snapshot: Snapshot) -> list[Term]:
+def list_terms(snapshot: Snapshot) -> list[Term]:
     return list(_shown(snapshot, (entry for _, entry in sorted(_stored(snapshot).items()))))
 
 

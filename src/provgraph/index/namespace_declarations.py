@@ -14,9 +14,9 @@ _WITHOUT_DIALECT = ("db2", "hana", "informix", "netezza", "sybase", "vertica")
 
 
 def namespace_value(name: str, fields: Mapping[str, Any]) -> Value:
-    """A declaration in the form in which it is stored, without its empty fields."""
+    """Validate a declaration, and return it as it is stored, without its empty fields."""
     if _text(name, "its name", name) != name or not name or is_connection(name):
-        raise UsageError(f"{name!r} cannot name a namespace. Use a word such as dw.")
+        raise UsageError(f"{name!r} is not a valid namespace name. Use a word such as dw.")
     if unknown := [field for field in fields if field not in (*FIELDS, "aliases")]:
         raise UsageError(f'The namespace "{name}" has no setting "{unknown[0]}". Its settings: {", ".join(FIELDS)}.')
     value: Value = {field: _text(name, field, fields.get(field) or "") for field in ("type", "database", "schema")}
@@ -24,8 +24,12 @@ def namespace_value(name: str, fields: Mapping[str, Any]) -> Value:
     value["case_sensitive"] = fields.get("case_sensitive") or False
     if not isinstance(value["case_sensitive"], bool):
         raise UsageError(f'In the namespace "{name}", case_sensitive must be true or false.')
-    listed = [_text(name, field, one) for field in ("connections", "aliases") for one in _list(fields.get(field))]
-    value["connections"] = sorted({binding_key(one): one for one in listed if one}.values())
+    listed = [
+        _text(name, field, connection)
+        for field in ("connections", "aliases")
+        for connection in _list(fields.get(field))
+    ]
+    value["connections"] = sorted({binding_key(connection): connection for connection in listed if connection}.values())
     links = fields.get("links") or {}
     if not isinstance(links, Mapping):
         raise UsageError(f'In the namespace "{name}", links must give a namespace for the name of each link.')
@@ -59,11 +63,11 @@ def _type(word: str) -> str:
 
 
 def check_namespaces(values: Mapping[str, Value]) -> None:
-    """All that are to be in force. A name must lead to one namespace."""
+    """Raise `UsageError` unless every name leads to one namespace. Give all that will be in force."""
     owners: dict[str, str] = {}
     for name in values:
         if (other := owners.setdefault(binding_key(name), name)) != name:
-            raise UsageError(f'The namespaces "{other}" and "{name}" would be one name. Keep one of them.')
+            raise UsageError(f'The namespaces "{other}" and "{name}" would have the same name. Keep one of them.')
     for name, value in values.items():
         for connection in value.get("connections", ()):
             if (other := owners.setdefault(binding_key(connection), name)) != name:

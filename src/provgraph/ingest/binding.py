@@ -1,4 +1,4 @@
-"""Marks what a harvest defines, and holds other files to it."""
+"""Marks the tables that a harvest defines, and applies forced binding: a file may name only those."""
 
 from dataclasses import replace
 
@@ -6,31 +6,36 @@ from provgraph.model.lineage import Definition, Problem, Reading, StatementRepor
 from provgraph.model.names import Column, Dataset, Name
 from provgraph.model.schemas import HARVESTED, Catalog
 
-_UNBOUND = "Forced binding: none of its edges are stored until all that it names is harvested."
+_FORCED_BINDING = "Forced binding: none of its edges are stored until everything that it names is harvested."
 
 
-def marked(reading: Reading) -> Reading:
-    """Each table or view that it creates, alters or describes gets a mark, which holds what a harvest counts."""
-    defined = {one.dataset for one in reading.definitions}
+def with_harvest_marks(reading: Reading) -> Reading:
+    """Add a definition that marks each table or view which the file creates, alters or describes as harvested.
+
+    The mark holds its type and number of comments, for the counts of a harvest.
+    """
+    defined = {definition.dataset for definition in reading.definitions}
     marks = (
-        Definition(one.name, HARVESTED, (Column("type", one.type), Column("comments", str(len(one.descriptions)))))
-        for one in reading.datasets
-        if one.name.dataset[0] and (one.name in defined or one.descriptions)
+        Definition(
+            dataset.name, HARVESTED, (Column("type", dataset.type), Column("comments", str(len(dataset.descriptions))))
+        )
+        for dataset in reading.datasets
+        if dataset.name.is_table and (dataset.name in defined or dataset.descriptions)
     )
     return replace(reading, definitions=(*reading.definitions, *marks))
 
 
-def bound(reading: Reading, catalog: Catalog) -> Reading:
-    """The reading as it is if all that it names, and does not itself create, is harvested. Otherwise only why not."""
-    own = {one.dataset for one in reading.definitions if one.action == "create"}
+def with_forced_binding(reading: Reading, catalog: Catalog) -> Reading:
+    """Return the reading if all that it names and does not create is harvested, or else one with only its problems."""
+    created = {definition.dataset for definition in reading.definitions if definition.action == "create"}
     lines = _first_lines(reading)
     problems = [
         Problem(lines.get(name, lines.get(dataset.name, 1)), f"{what} is not harvested.", status="missing-metadata")
         for dataset in reading.datasets
-        if dataset.name.dataset[0] and dataset.name not in own
+        if dataset.name.is_table and dataset.name not in created
         for name, what in _unharvested(dataset, catalog)
     ]
-    unresolved = [one for one in reading.problems if one.status == "missing-metadata"]
+    unresolved = [problem for problem in reading.problems if problem.status == "missing-metadata"]
     if not problems and not unresolved:
         return reading
     return Reading(
@@ -38,12 +43,13 @@ def bound(reading: Reading, catalog: Catalog) -> Reading:
         reading.dialect,
         problems=tuple(sorted((*problems, *reading.problems), key=lambda problem: problem.line)),
         statements=_failed(reading.statements, {problem.line for problem in problems}),
-        notes=(_UNBOUND,),
+        notes=(_FORCED_BINDING,),
         rewrites=reading.rewrites,
     )
 
 
 def _unharvested(dataset: Dataset, catalog: Catalog) -> list[tuple[Name, str]]:
+    """Return the dataset, or those of its columns that are not harvested, each with words for a message."""
     shape = catalog.shape(dataset.name)
     if not shape.harvested:
         return [(dataset.name, f"the table {dataset.label}")]
@@ -56,6 +62,7 @@ def _unharvested(dataset: Dataset, catalog: Catalog) -> list[tuple[Name, str]]:
 
 
 def _first_lines(reading: Reading) -> dict[Name, int]:
+    """Return the first line on which each dataset and column is named."""
     lines: dict[Name, int] = {}
     for process in reading.processes:
         named = [(name, step.line) for step in process.steps for name in step.reads]
@@ -69,8 +76,11 @@ def _first_lines(reading: Reading) -> dict[Name, int]:
 
 
 def _failed(statements: tuple[StatementReport, ...], lines: set[int]) -> tuple[StatementReport, ...]:
-    starts = {max((one.line for one in statements if one.line <= line), default=0) for line in lines}
+    """Mark the statements that hold these lines as missing metadata."""
+    starts = {max((statement.line for statement in statements if statement.line <= line), default=0) for line in lines}
     return tuple(
-        one._replace(status="missing-metadata") if one.line in starts and one.status == "success" else one
-        for one in statements
+        statement._replace(status="missing-metadata")
+        if statement.line in starts and statement.status == "success"
+        else statement
+        for statement in statements
     )

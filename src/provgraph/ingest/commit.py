@@ -3,7 +3,7 @@
 from hashlib import sha256
 
 from provgraph.index.jobs import JobState
-from provgraph.ingest.hidden_variables import Withholding
+from provgraph.ingest.hidden_variables import WithheldValues
 from provgraph.ingest.plan import Plan, Progress
 from provgraph.ingest.read_file import Outcome
 from provgraph.ingest.stored_files import difference
@@ -17,16 +17,19 @@ from provgraph.records.revisions import fingerprint
 
 
 def planned_records(plan: Plan, progress: Progress, run: str | None) -> tuple[Backlog, dict[str, bytes]]:
-    """A job's revisions, failed ones too, make one chain. A failure comes last, so that it still shows."""
+    """Return the records of a plan's new revisions, and their original files by digest.
+
+    A job's revisions form one chain, failed ones included. A failure comes last, so that it still shows.
+    """
     time = timestamp()
-    records, withholding = Backlog(), Withholding()
+    records, withheld_values = Backlog(), WithheldValues()
     originals = {}
     for done, job in enumerate(sorted(plan.outcomes)):
         progress(done, len(plan.outcomes), "Writing records")
         latest = plan.stored.latest(job)
         number, previous = (latest.number, latest.revision) if latest else (0, None)
         for outcome in filter(None, (plan.fallbacks.get(job), plan.outcomes[job])):
-            (reader, source, task), consulted = outcome.input, tuple(outcome.told)
+            (reader, source, task), consulted = outcome.input, tuple(outcome.shapes)
             repeats = latest and job not in plan.fallbacks and _same_file(latest, outcome)
             if latest and repeats and latest.fingerprint == fingerprint(outcome.reading, consulted):
                 continue
@@ -38,7 +41,7 @@ def planned_records(plan: Plan, progress: Progress, run: str | None) -> tuple[Ba
                 content=sha256(source.content).hexdigest(),
                 reader=reader,
                 edition=edition_of(reader),
-                settings=withholding.settings(outcome),
+                settings=withheld_values.settings(outcome),
                 reading=outcome.reading,
                 consulted=consulted,
                 companions=digests(outcome.companions),
@@ -52,16 +55,23 @@ def planned_records(plan: Plan, progress: Progress, run: str | None) -> tuple[Ba
             originals[revision.content] = source.content
             for pattern, files in revision.companions:
                 originals |= {digest: outcome.companions[pattern][path] for path, digest in files}
-    return records, originals | withholding.originals
+    return records, originals | withheld_values.originals
 
 
 def _same_file(state: JobState, outcome: Outcome) -> bool:
-    """A new edition makes a revision only if the reading differs, which an imported document cannot show."""
+    """Return whether the file is as it was. A new edition of its reader counts only for an imported document.
+
+    For other files, the fingerprint shows whether the edition has changed the reading.
+    """
     return difference(state, outcome.input, any_edition=outcome.reading.document is None) is None
 
 
-def confirmed(plan: Plan, records: Backlog) -> dict[str, list[str]]:
-    """The revisions that a new edition has read alike, with that edition, so that it need not read them again."""
+def confirmed_editions(plan: Plan, records: Backlog) -> dict[str, list[str]]:
+    """Return the revision and edition of each job that a new edition has read the same, so it need not again."""
     jobs = plan.outcomes.keys() - {header.job_name for header in records.headers()}
     states = (state for job in jobs if (state := plan.stored.latest(job)) and state.status != RETIRED)
-    return {one.name: [one.revision, edition] for one in states if (edition := edition_of(one.reader)) != one.edition}
+    return {
+        state.name: [state.revision, edition]
+        for state in states
+        if (edition := edition_of(state.reader)) != state.edition
+    }

@@ -18,7 +18,7 @@ from provgraph.readers.projects.dbt.packages import PROJECT_FILE, Package, joine
 
 @dataclass(slots=True)
 class DbtFiles:
-    """What dbt makes of some files, by their paths in the tree."""
+    """Sorts files into dbt's jobs, skipped files and errors, by their paths in the tree."""
 
     tree: Tree
     paths: Collection[str]
@@ -30,7 +30,7 @@ class DbtFiles:
     errors: dict[str, InputError] = field(default_factory=dict)
 
     def find(self, manifests: Mapping[str, bytes], top: str | None) -> None:
-        """A checkout wins over its manifest. No job is named from above `top`."""
+        """Fill `jobs`, `skipped` and `errors`. A checkout wins over its manifest. No job is named from above `top`."""
         checkouts = []
         for root, settings in self._roots().items():
             with self._guarded(root):
@@ -69,7 +69,7 @@ class DbtFiles:
             self._refuse(root, _as_input_error(error))
 
     def _add(self, project: Project, head: str, settings: Settings, may_add: Callable[[str], bool]) -> None:
-        """The file that stands for a project brings all of it, as far as that is allowed."""
+        """Add a project's jobs. If its `head` file is loaded, so are all the others that `may_add` allows."""
         whole = head in self.paths
         wanted = [path for path in project.files if path in self.paths or (whole and may_add(path))]
         for path, content, companions in project_jobs(project, head, self.job_of, wanted):
@@ -81,10 +81,10 @@ class DbtFiles:
                 self.skipped.setdefault(path, note)
 
     def _roots(self) -> dict[str, Settings]:
-        """Each project to read, with the options that most of its files among the paths have.
+        """Return each project to read, with the options that most of its files among the paths have.
 
-        A package that another project of the checkout installs is read as that project builds it.
-        That is how a package gets its inputs and variables, usually from a project in a folder just below its own.
+        A package that another project of the checkout installs is read as that project builds it. That is how a package
+        gets its inputs and variables, usually from a project in a folder just below its own.
         """
         tree = self.tree
         above = {root for folder in set(map(posixpath.dirname, self.paths)) for root in _projects_above(tree, folder)}
@@ -92,25 +92,25 @@ class DbtFiles:
             joined_path(root, name) for root in above for name, is_folder in tree.listing(root).items() if is_folder
         )
         packages: dict[str, list[Package]] = {}
-        for root in sorted(above | {one for one in below if PROJECT_FILE in tree.listing(one)}):
+        for root in sorted(above | {folder for folder in below if PROJECT_FILE in tree.listing(folder)}):
             try:
                 packages[root] = with_packages(tree, Package.at(tree, root))
             except InputError as error:
                 self._refuse(root, error)
-        installed = tuple(own[0].installed + "/" for own in packages.values())
+        installed = tuple(members[0].installed + "/" for members in packages.values())
         self.errors = {path: error for path, error in self.errors.items() if not path.startswith(installed)}
         roots: dict[str, Settings] = {}
-        for root, own in sorted(packages.items(), key=lambda item: -len(item[1])):
+        for root, members in sorted(packages.items(), key=lambda item: -len(item[1])):
             is_package = root.startswith(installed) or any(
-                root == one.root for other in roots for one in packages[other]
+                root == package.root for other in roots for package in packages[other]
             )
-            files = (path for one in own for path in one.all_files(tree) if path in self.paths)
+            files = (path for package in members for path in package.all_files(tree) if path in self.paths)
             if not is_package and (usual := Counter(self.settings_of(self.job_of(path)) for path in files)):
                 roots[root] = usual.most_common(1)[0][0]
         return roots
 
     def _refuse(self, root: str, error: InputError) -> None:
-        """Without the project's settings its models would get other names, and replace their lineage with that."""
+        """Fail a project and its models, which would get wrong names without its settings."""
         self.errors[joined_path(root, PROJECT_FILE)] = error
         for path, _ in Package(root, {}).files(self.tree, "model"):
             if path.lower().endswith(".sql"):

@@ -1,4 +1,4 @@
-"""Turns the paths that a user gives into files to read, or into reports of why not."""
+"""Turns the paths that a user gives into files to read, or into reports of why a file cannot be read."""
 
 import os
 import posixpath
@@ -23,15 +23,18 @@ from provgraph.readers.registry import Source, companion_note, reader_for
 from provgraph.readers.sql.preprocess.rules import EXTRACTED_FILES, rules_for_file
 
 MAX_FILE_BYTES = 256 * 2**20
+# Clients send these two to servers, which match on them.
 NO_FORMAT = "It is in no format that provgraph reads."
 NO_FILES = "the folder holds no files."
 _SNIFFED_BYTES = 2**16
 _NEVER_SOURCES = {"node_modules", "__pycache__"}
-_LEFT_BEHIND = re.compile(r"(?:~|#|\.(?i:orig|bak|rej|old)|_(?:BACKUP|BASE|LOCAL|REMOTE)_\d+\.\w+)$")
+_EDITOR_COPY = re.compile(r"(?:~|#|\.(?i:orig|bak|rej|old)|_(?:BACKUP|BASE|LOCAL|REMOTE)_\d+\.\w+)$")
 
 
 @dataclass(frozen=True, slots=True)
-class Found:
+class SourceFile:
+    """A file that a reader recognises."""
+
     path: str  # as the user would write it
     reader: str
     source: Source  # with only those rules that apply to it
@@ -46,20 +49,23 @@ class EventFile:
     content: Path | bytes
 
 
-Entry = Found | EventFile | FileReport
+Entry = SourceFile | EventFile | FileReport
 
 
 SettingsOf = Callable[[str], Settings]  # by job
 
 
 def job_of(entry: Entry) -> str | None:
-    return entry.source.job if isinstance(entry, Found) else entry.job
+    return entry.source.job if isinstance(entry, SourceFile) else entry.job
 
 
 def discover(
     paths: Sequence[Path], root: Path, settings: Settings | SettingsOf, names: Sequence[str] | None = None
 ) -> list[Entry]:
-    """Jobs are named by their paths from the root, unless `names` says what each of the paths is called."""
+    """Return an entry for each file under some paths.
+
+    Jobs are named by their paths from the root, unless `names` says what each of the paths is called.
+    """
     settings_of = settings if callable(settings) else lambda _: settings
     renamed = {
         os.path.realpath(path): name
@@ -71,14 +77,14 @@ def discover(
         if not renamed:
             return job_name(Path(path), root)
         real = os.path.realpath(path)
-        given = min(map(os.path.realpath, paths), key=lambda one: os.path.relpath(real, one).count(".." + os.sep))
+        given = min(map(os.path.realpath, paths), key=lambda start: os.path.relpath(real, start).count(".." + os.sep))
         if given not in renamed:
             return job_name(Path(path), root)
         return posixpath.normpath(
             posixpath.join(renamed[given], printable(Path(os.path.relpath(real, given)).as_posix()))
         )
 
-    found: dict[str, tuple[str, Entry]] = {}
+    entries: dict[str, tuple[str, Entry]] = {}
     trees: dict[Path, DiskTree] = {}
     for given in paths:
         is_folder = _is_folder(given)
@@ -86,7 +92,7 @@ def discover(
         loaded = Path(os.path.realpath(folder))
         tree = trees.get(loaded.parent) or trees.setdefault(loaded.parent, DiskTree(loaded.parent))
         for path, error in walk(given) if is_folder else [(given, None)]:
-            if (job := name_of(path)) in found and path != given:
+            if (job := name_of(path)) in entries and path != given:
                 continue
             whole = (loaded / path.relative_to(folder)).as_posix()
             if error:
@@ -96,14 +102,14 @@ def discover(
             if is_folder and isinstance(entry, FileReport) and entry.problems and not entry.job and not error:
                 entry = replace(
                     entry, job=posixpath.normpath(f"{name_of(path.parent)}/{printable(path.name)}") + "/"
-                )  # a link to nothing
-            found[job] = whole, entry
+                )  # a broken symbolic link
+            entries[job] = whole, entry
     # A project may start above what is loaded, and its packages may lie beside it.
-    return _with_dbt(dict(found.values()), DiskTree(_outermost(paths)), name_of, settings_of)
+    return _with_dbt(dict(entries.values()), DiskTree(_outermost(paths)), name_of, settings_of)
 
 
 def _outermost(paths: Sequence[Path]) -> Path:
-    """The folder that holds the paths, the git checkouts and dbt projects that they are in, and what is beside."""
+    """Return the folder that holds the paths, their git checkouts and dbt projects, and what lies beside those."""
     given = [Path(os.path.realpath(path)) for path in paths] or [Path.cwd()]
     above = {parent for path in given for parent in (path, *path.parents)}
     folders = [path.parent.parent if path.name == "manifest.json" else path.parent for path in given]
@@ -117,9 +123,9 @@ def discover_under(
     settings: Settings | SettingsOf,
     wanted: Callable[[str], bool],
 ) -> list[Entry]:
-    """The files of one source that are `wanted` by their paths from it. Their jobs are those paths, after a prefix.
+    """Return an entry for each `wanted` file of one source. Its job is its path from there, after a prefix.
 
-    A report of what could not be opened has the job that it would have had, and a folder's ends with a slash.
+    A report of what could not be opened has the job that it would have had. A folder's job ends with a slash.
     """
     settings_of = settings if callable(settings) else lambda _: settings
     is_folder = _is_folder(source)
@@ -152,10 +158,10 @@ def discover_under(
 def discover_contents(
     files: Mapping[str, bytes], settings_of: SettingsOf, named: Collection[str], beside: Mapping[str, bytes]
 ) -> list[Entry]:
-    """Files that are in memory, by their jobs' names. Those not `named` count as found in a folder."""
+    """Return entries for files in memory, keyed by job. Those not `named` count as found in a folder."""
     for name in files:
         if posixpath.basename(name) in ("", ".", "..") or printable(name) != name or not name.isprintable():
-            raise UsageError(f"{name!a} cannot name a file.")
+            raise UsageError(f"{name!a} is not a valid file name.")
     tree = MemoryTree({**beside, **files})
     cut: dict[str, Entry] = {}  # by a client, from its dbt project
     entries: dict[str, Entry] = {}
@@ -164,10 +170,12 @@ def discover_contents(
         if _holds_events(job, content[:_SNIFFED_BYTES]):
             entries[job] = EventFile(name, job, content)
         elif companions := sent_companions(job, beside):
-            cut[job] = Found(name, "dbt", Source(job, content, replace(settings, rules=()), nearby=Nearby(companions)))
+            cut[job] = SourceFile(
+                name, "dbt", Source(job, content, replace(settings, rules=()), nearby=Nearby(companions))
+            )
         else:
             source = Source(job, content, settings, nearby=InTree(tree, job, "."))
-            entries[job] = _classified(name, source, len(content), name in named)
+            entries[job] = _classify(name, source, len(content), name in named)
     return [*cut.values(), *_with_dbt(entries, MemoryTree({}) if cut else tree, str, settings_of, ".")]
 
 
@@ -179,9 +187,11 @@ def _with_dbt(
     top: str | None = None,
     may_add: Callable[[str], bool] = lambda _: True,
 ) -> list[Entry]:
-    """The entries, which go by their paths in the tree, with those of dbt projects and manifests as dbt sees them."""
+    """Return the entries, keyed here by path in the tree, with the files of dbt projects as dbt sees them."""
     manifests = {
-        path: one.source.content for path, one in entries.items() if isinstance(one, Found) and one.reader == "dbt"
+        path: entry.source.content
+        for path, entry in entries.items()
+        if isinstance(entry, SourceFile) and entry.reader == "dbt"
     }
     dbt = DbtFiles(tree, entries.keys(), name_of, settings_of, may_add)
     dbt.find(manifests, top)
@@ -193,11 +203,13 @@ def _with_dbt(
     added = set()
     for path, (content, companions, settings) in dbt.jobs.items():
         source = Source(name_of(path), content, replace(settings, rules=()), nearby=Nearby(companions))
-        changed[path] = Found(entries[path].path if path in entries else source.job, "dbt", source)
+        changed[path] = SourceFile(entries[path].path if path in entries else source.job, "dbt", source)
         added |= set() if path in entries else {source.job}
     # A link may lead to a package's file by a second path.
     return [
-        one for path, one in (entries | changed).items() if path in dbt.jobs or not added or name_of(path) not in added
+        entry
+        for path, entry in (entries | changed).items()
+        if path in dbt.jobs or not added or name_of(path) not in added
     ]
 
 
@@ -209,12 +221,12 @@ def _is_folder(path: Path) -> bool:
 
 
 def is_walked(path: str) -> bool:
-    """Whether the walk of a folder would come upon a file at this path from it."""
+    """Return whether walking a folder would find a file at this path from it."""
     return not any(part.startswith(".") or part in _NEVER_SOURCES for part in path.split("/"))
 
 
 def walk(folder: Path) -> Iterator[tuple[Path, str | None]]:
-    """Hidden files and folders are left out, and so are stores."""
+    """Yield each file under a folder, or a folder with its error. Hidden files and stores are left out."""
     errors: list[OSError] = []
     seen = set()
     any_file = False
@@ -237,6 +249,7 @@ def walk(folder: Path) -> Iterator[tuple[Path, str | None]]:
 
 
 def _examine(path: Path, job: str, settings: Settings, nearby: Nearby, named: bool, shown: str = "") -> Entry:
+    """Open a file and classify it. A file of events stays on disk, as it may be of any size."""
     shown = shown or printable(str(path))
     try:
         status = path.stat()
@@ -249,26 +262,31 @@ def _examine(path: Path, job: str, settings: Settings, nearby: Nearby, named: bo
             if size <= MAX_FILE_BYTES and not (events and regular):
                 content += _rest(file, max(size - len(content), 0))
     except FileNotFoundError:
-        return _failed(shown, "it is a link to nothing." if path.is_symlink() else "there is no such file or folder.")
+        return _failed(
+            shown, "it is a broken symbolic link." if path.is_symlink() else "there is no such file or folder."
+        )
     except OSError as error:
         return _failed(shown, f"the file cannot be read: {error.strerror}.", job=job)
     if events and len(content) <= MAX_FILE_BYTES:
         return EventFile(shown, job, path if regular else content)
-    return _classified(shown, Source(job, content, settings, nearby=nearby), max(size, len(content)), named)
+    return _classify(shown, Source(job, content, settings, nearby=nearby), max(size, len(content)), named)
 
 
 def _holds_events(job: str, head: bytes) -> bool:
     return not job.lower().endswith((".sql", ".py", ".sh", ".md")) and event_files.recognises(head)
 
 
-def _classified(shown: str, source: Source, size: int, named: bool) -> Found | FileReport:
-    """A file of no known format is an error if the user named it, and is skipped in a folder."""
+def _classify(shown: str, source: Source, size: int, named: bool) -> SourceFile | FileReport:
+    """Choose a file's reader.
+
+    A file of no known format is an error if the user named it, and is skipped in a folder.
+    """
     job, settings = source.job, source.settings
     if settings.rules:
         settings = replace(settings, rules=rules_for_file(settings.rules, job))
         source = replace(source, settings=settings)
-    if not named and _LEFT_BEHIND.search(job):
-        return FileReport(shown, "skipped", notes=["It is a copy that an editor or a merge has left."], job=job)
+    if not named and _EDITOR_COPY.search(job):
+        return FileReport(shown, "skipped", notes=["It is a copy left by an editor or a merge."], job=job)
     if note := companion_note(source):
         return FileReport(shown, "skipped", notes=[note], job=job)
     reader = reader_for(source)
@@ -284,17 +302,17 @@ def _classified(shown: str, source: Source, size: int, named: bool) -> Found | F
         message = f"the file is larger than {MAX_FILE_BYTES // 2**20} MiB, which is the limit. Split it."
         return _failed(shown, message, job=job)
     if reader is not None:
-        return Found(shown, reader, source)
+        return SourceFile(shown, reader, source)
     try:
         decode(source.content, settings.encoding)
     except InputError as error:
         return _failed(shown, str(error), error.line, job)
-    message = "the file is in no format that provgraph reads. If it is SQL, give it the ending .sql."
+    message = "the file is in no format that provgraph reads. If it is SQL, give it the extension .sql."
     return _failed(shown, message, job=job)
 
 
 def _rest(file: BinaryIO, size: int) -> bytes:
-    """A pipe has no size, and may have no end."""
+    """Read the rest of a file, up to the limit: a pipe has no size, and may have no end."""
     content = file.read(size + 1)
     return content + file.read(MAX_FILE_BYTES) if len(content) > size else content
 

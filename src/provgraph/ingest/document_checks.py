@@ -1,4 +1,4 @@
-"""Checks what a pipeline says of a document, while the caller can still be told what is wrong with it."""
+"""Validates what a pipeline records of a document, while the caller can still be told what is wrong."""
 
 import json
 import os
@@ -19,6 +19,7 @@ Origins = Paths | Mapping[Address, Paths] | None
 
 
 def text(value: object, what: str) -> str:
+    """Return a value that must be text. `what` names it in errors."""
     if not isinstance(value, str) or not value:
         raise UsageError(f"{what} must be text, and not empty. It is {value!r}.")
     if len(value) > MAX_NAME_LENGTH:
@@ -27,7 +28,7 @@ def text(value: object, what: str) -> str:
 
 
 def storable(value: str) -> str:
-    """Python's text may hold halves of characters, which no file or graph can."""
+    """Escape lone surrogates, which Python's text may hold and no file or graph can."""
     return str.__str__(value) if value.isascii() else value.encode("utf-8", "backslashreplace").decode()
 
 
@@ -39,7 +40,7 @@ def document(address: Address, namespace: str, file: bool = False) -> Version:
 
 
 def documents(addresses: Address | Iterable[Address] | None, namespace: str, file: bool = False) -> tuple[Version, ...]:
-    """A tuple here is a list of URIs, like any other. A pair of namespace and URI goes inside one."""
+    """Return the documents at some addresses. A tuple is a list of URIs, so put (namespace, URI) in a list."""
     if isinstance(addresses, str | os.PathLike):
         addresses = [addresses]
     if isinstance(addresses, tuple) and len(addresses) == 2 and _LIKE_A_NAMESPACE.fullmatch(str(addresses[0])):
@@ -56,31 +57,32 @@ def properties(
     values: Mapping[str, object],
     attributes: Mapping[str, Mapping[str, object]],
 ) -> tuple[Property, ...]:
-    """One for each name in any of the mappings."""
+    """Return a property for each name in any of the mappings."""
     given = {"properties": origins, "rules": rules, "values": values, "attributes": attributes}
     for argument, mapping in given.items():
         if not isinstance(mapping, Mapping):
             raise UsageError(f"`{argument}` must be a dictionary by property name. It is {mapping!r}.")
-    found: dict[tuple[str, ...], Property] = {}
+    by_path: dict[tuple[str, ...], Property] = {}
     for name in dict.fromkeys(name for mapping in given.values() for name in mapping):
-        own = attributes.get(name) or {}
-        if not isinstance(own, Mapping):
+        extras = attributes.get(name) or {}
+        if not isinstance(extras, Mapping):
             raise UsageError(
-                f'`attributes` goes by property, as in {{"{name}": {{"confidence": 0.9}}}}. It has {own!r}.'
+                f'`attributes` goes by property, as in {{"{name}": {{"confidence": 0.9}}}}. It has {extras!r}.'
             )
-        one = Property(
+        entry = Property(
             text(name, "A property's name"),
             _sources_of(name, origins[name], sources) if name in origins else None,
             text(rules[name], "A rule") if name in rules else None,
             _datum(values[name]) if name in values else None,
-            tuple((text(key, "An attribute's name"), _attribute(value)) for key, value in own.items()),
+            tuple((text(key, "An attribute's name"), _attribute(value)) for key, value in extras.items()),
         )
-        if (other := found.setdefault(segments(one.name), one)) is not one:
+        if (other := by_path.setdefault(segments(entry.name), entry)) is not entry:
             raise UsageError(f'"{other.name}" and "{name}" are the same property.')
-    return tuple(found.values())
+    return tuple(by_path.values())
 
 
 def _sources_of(name: str, origins: Origins, sources: Sequence[Version]) -> tuple[tuple[int, str], ...]:
+    """Return the position of each source that feeds a property, with the path in it."""
     if not origins:
         return ()
     if not isinstance(origins, Mapping):
@@ -99,7 +101,7 @@ def _sources_of(name: str, origins: Origins, sources: Sequence[Version]) -> tupl
 def _position(name: str, address: Address, sources: Sequence[Version]) -> int:
     wanted = document(address, "")
     positions = [
-        n for n, one in enumerate(sources) if one.uri == wanted.uri and wanted.namespace in ("", one.namespace)
+        n for n, source in enumerate(sources) if source.uri == wanted.uri and wanted.namespace in ("", source.namespace)
     ]
     if len(positions) != 1:
         cause = (

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from io import BytesIO
 from pathlib import Path
 
-from provgraph.ingest.events import Prepared, commit_events, prepare
+from provgraph.ingest.events import PreparedEvent, commit_events, prepare
 from provgraph.model.allocating import rarer_collections
 from provgraph.model.errors import InputError
 from provgraph.model.lineage import Problem
@@ -22,7 +22,7 @@ _LISTED = 20  # problems of one file
 @dataclass(slots=True)
 class _Tally:
     path: str
-    taken: int = 0
+    stored: int = 0
     new: int = 0
     refused: int = 0
     guess: str | None = None  # of its encoding
@@ -36,27 +36,30 @@ class _Tally:
         notes = [guess_note(self.guess)] if self.guess else []
         if not self.problems:
             return FileReport(self.path, "success" if self.new else "unchanged", notes=notes)
-        total = self.refused + self.taken
+        total = self.refused + self.stored
         notes += (
-            [f"Of its {total:,} events, {self.taken:,} are taken and {self.refused:,} refused."] if total > 1 else []
+            [f"Of its {total:,} events, {self.stored:,} were stored and {self.refused:,} refused."] if total > 1 else []
         )
-        return FileReport(self.path, "partial" if self.taken else self.problems[0].status, self.problems, notes)
+        return FileReport(self.path, "partial" if self.stored else self.problems[0].status, self.problems, notes)
 
 
 @rarer_collections()
 def load_event_files(
     store: Store, files: Sequence[tuple[Path | bytes, str]], progress: Callable[[int, int, str], None] | None = None
 ) -> list[FileReport]:
-    """Each file comes with the path to report it by. A bad event is reported with its line, and the rest are stored."""
+    """Store the events of some files, each given with its path for the report.
+
+    A bad event is reported with its line, and the rest are stored.
+    """
     tallies = [_Tally(shown) for _, shown in files]
     relay = Relay(store)
     try:
         for batch in _batches([content for content, _ in files], tallies):
             commit, new = commit_events(store, [record for _, record in batch])
             for (tally, _), is_new in zip(batch, new, strict=True):
-                tally.taken, tally.new = tally.taken + 1, tally.new + is_new
+                tally.stored, tally.new = tally.stored + 1, tally.new + is_new
             if progress:
-                progress(0, 0, f"Stored {sum(tally.taken for tally in tallies):,} events")
+                progress(0, 0, f"Stored {sum(tally.stored for tally in tallies):,} events")
             if commit.records:
                 relay.index(commit)
     finally:
@@ -64,7 +67,7 @@ def load_event_files(
     return [tally.report() for tally in tallies]
 
 
-def _batches(files: list[Path | bytes], tallies: list[_Tally]) -> Iterator[list[tuple[_Tally, Prepared]]]:
+def _batches(files: list[Path | bytes], tallies: list[_Tally]) -> Iterator[list[tuple[_Tally, PreparedEvent]]]:
     batch, size = [], 0
     for content, tally in zip(files, tallies, strict=True):
         for record in _records(content, tally):
@@ -76,7 +79,7 @@ def _batches(files: list[Path | bytes], tallies: list[_Tally]) -> Iterator[list[
         yield batch
 
 
-def _records(content: Path | bytes, tally: _Tally) -> Iterator[Prepared]:
+def _records(content: Path | bytes, tally: _Tally) -> Iterator[PreparedEvent]:
     try:
         with BytesIO(content) if isinstance(content, bytes) else content.open("rb") as file:
             for line, value, error, guess in events_in(file):

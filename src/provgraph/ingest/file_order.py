@@ -9,32 +9,32 @@ Survey = tuple[Set[object], Set[object]]  # the names that a file defines, and t
 
 
 def in_order(surveys: Mapping[str, Survey]) -> dict[str, int]:
-    """The jobs in order, each with the number of jobs, counted from the first, that it waits for."""
+    """Return the jobs in reading order, each with how many jobs from the start must be read before it."""
     surveys = _in_sequence(surveys)
     levels = _waits(_definers_first(surveys), surveys, by_level=True)
     return _waits(sorted(levels, key=lambda job: (levels[job], job)), surveys, by_level=False)
 
 
 def _in_sequence(surveys: Mapping[str, Survey]) -> dict[str, Survey]:
-    """A numbered file waits for the last before it that defines what it names, and for none after it."""
+    """Make each migration wait for the last earlier one that defines what it names, and for no later one."""
     result = dict(surveys)
     series = defaultdict(list)
     for job, (defined, _) in surveys.items():
-        if defined and (standing := standing_of(job)):
-            series[standing.place.series].append((standing.place, job))
+        if defined and (migration := standing_of(job)):
+            series[migration.place.series].append((migration.place, job))
     for members in series.values():
-        own = {name for _, job in members for name in surveys[job][0]}
+        in_series = {name for _, job in members for name in surveys[job][0]}
         latest: dict[object, str] = {}
         for _, job in sorted(members):
             defined, used = surveys[job]
             earlier = {("after", latest[name]) for name in (*defined, *used) if name in latest}
-            result[job] = {*defined, ("after", job)}, (used - own) | earlier
+            result[job] = {*defined, ("after", job)}, (used - in_series) | earlier
             latest |= dict.fromkeys(defined, job)
     return result
 
 
 def _waits(jobs: list[str], surveys: Mapping[str, Survey], by_level: bool) -> dict[str, int]:
-    """For each job, one more than the level, or the position, of the last before it that defines what it uses."""
+    """Return for each job one more than the level, or position, of the last earlier job that defines what it uses."""
     ready: dict[object, int] = {}
     waits = {}
     for position, job in enumerate(jobs):
@@ -46,7 +46,7 @@ def _waits(jobs: list[str], surveys: Mapping[str, Survey], by_level: bool) -> di
 
 
 def _definers_first(surveys: Mapping[str, Survey]) -> list[str]:
-    """As far as cycles allow."""
+    """Sort jobs so that definitions come before their uses, as far as cycles allow."""
     definers = defaultdict(list)
     for job, (defined, _) in surveys.items():
         for name in defined:

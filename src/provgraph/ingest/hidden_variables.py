@@ -20,8 +20,8 @@ if TYPE_CHECKING:  # listing tasks must not wait for the parsers
     from provgraph.ingest.read_file import Outcome
 
 
-class Withholding:
-    """Makes references for one commit, which must store `originals`."""
+class WithheldValues:
+    """Replaces values by references, for one commit. That commit must store `originals`."""
 
     def __init__(self) -> None:
         self.originals: dict[str, bytes] = {}

@@ -7,7 +7,7 @@ from time import monotonic
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition
 
-from provgraph.ingest.events import Prepared, commit_events, prepare
+from provgraph.ingest.events import PreparedEvent, commit_events, prepare
 from provgraph.ingest.rejected_messages import rejection
 from provgraph.model.errors import InputError, ProvgraphError, StoreError, UsageError
 from provgraph.model.job_summaries import Consumed
@@ -15,9 +15,9 @@ from provgraph.readers.openlineage.files import parse_json
 from provgraph.storage.store import Store
 
 _BATCH = 1000
-_JOINING = 90  # seconds; twice the session for which a group waits for a member that was killed
-_PATIENCE = 0.5  # seconds that a batch waits to fill
-_OURS = {"enable.auto.commit": "false", "enable.auto.offset.store": "false", "enable.partition.eof": "true"}
+_JOIN_TIMEOUT = 90  # seconds; twice the session for which a group waits for a member that was killed
+_BATCH_WAIT = 0.5  # seconds that a batch waits to fill
+_FIXED = {"enable.auto.commit": "false", "enable.auto.offset.store": "false", "enable.partition.eof": "true"}
 _DEFAULTS = {"auto.offset.reset": "earliest", "client.id": "provgraph", "log_level": "0"}
 _REFUSALS = (
     KafkaError._AUTHENTICATION,
@@ -37,39 +37,42 @@ class _Session:
         self.counts = {"stored": 0, "repeated": 0, "rejected": 0}
 
     def assigned(self, _: Consumer, partitions: list[TopicPartition]) -> None:
-        self.unread = (self.unread or set()) | {(one.topic, one.partition) for one in partitions}
+        self.unread = (self.unread or set()) | {(partition.topic, partition.partition) for partition in partitions}
 
     def revoked(self, _: Consumer, partitions: list[TopicPartition]) -> None:
-        self.unread = ((self.unread or set()) - {(one.topic, one.partition) for one in partitions}) or None
+        self.unread = (
+            (self.unread or set()) - {(partition.topic, partition.partition) for partition in partitions}
+        ) or None
 
-    def heed_errors(self, patient: bool) -> None:
-        """The client tries again by itself, which cannot help once it has been refused."""
+    def handle_errors(self, keep_trying: bool) -> None:
+        """Raise or report the client's errors. It retries by itself, which cannot help once it is refused."""
         errors, self.errors[:] = list(self.errors), []
         for error in errors:
             if error.fatal() or error.code() in _REFUSALS:
                 raise ProvgraphError(f"Kafka refuses the consumer: {error.str()}")
-            if error.code() == KafkaError.UNKNOWN_TOPIC_OR_PART and not patient:
+            if error.code() == KafkaError.UNKNOWN_TOPIC_OR_PART and not keep_trying:
                 raise ProvgraphError(f"Kafka: {error.str()}")
             if error.code() != KafkaError._ALL_BROKERS_DOWN:
                 self.cause = error.str()
-            elif not patient:
+            elif not keep_trying:
                 raise ProvgraphError(f"No Kafka broker can be reached: {self.cause or error.str()}")
             else:
                 continue
             self.say(f"Kafka: {error.str()}")
 
     def take(self, consumer: Consumer, messages: list[Message]) -> None:
-        records: list[Prepared] = []
+        """Store a batch of messages, and then commit their offsets."""
+        records: list[PreparedEvent] = []
         offsets: dict[tuple[str, int], int] = {}
         for message in messages:
-            place, error = (message.topic() or "", message.partition() or 0), message.error()
+            partition, error = (message.topic() or "", message.partition() or 0), message.error()
             if error is None:
-                offsets[place] = offset = message.offset() or 0
-                records += self._records(message.value() or b"", *place, offset)
+                offsets[partition] = offset = message.offset() or 0
+                records += self._records(message.value() or b"", *partition, offset)
             elif error.code() != KafkaError._PARTITION_EOF:
                 self.errors.append(error)
             elif self.unread:
-                self.unread.discard(place)
+                self.unread.discard(partition)
         if not offsets:
             return
         commit, new = commit_events(self.store, records)
@@ -86,7 +89,8 @@ class _Session:
         except StoreError as error:
             self.say(f"The events are stored, and will be indexed later: {error}")
 
-    def _records(self, content: bytes, topic: str, partition: int, offset: int) -> list[Prepared]:
+    def _records(self, content: bytes, topic: str, partition: int, offset: int) -> list[PreparedEvent]:
+        """Return the records of a message's events, and a rejection if any of it is not valid."""
         records, reasons = [], []
         try:
             if not content.strip():
@@ -101,7 +105,7 @@ class _Session:
             except InputError as error:
                 reasons.append(f"event {position}: {error}" if len(events) > 1 else str(error))
         if reasons:
-            self.say(f"Set aside offset {offset} of {topic}, partition {partition}: {reasons[0]}")
+            self.say(f"Rejected offset {offset} of {topic}, partition {partition}: {reasons[0]}")
             records.append(rejection(topic, partition, offset, " ".join(reasons[:10]), content))
         return records
 
@@ -114,11 +118,12 @@ def consume(
     stop: Event,
     say: Callable[[str], None],
 ) -> Consumed:
+    """Store the events of some topics until `stop` is set or, with `drain`, until none is left."""
     if not topics or not all(topics):
         raise UsageError("Name at least one topic.")
     if not settings.get("bootstrap.servers"):
         raise UsageError("Name a Kafka broker, as HOST:PORT, with --bootstrap-server or the setting bootstrap.servers.")
-    for name, value in _OURS.items():
+    for name, value in _FIXED.items():
         if str(settings.get(name, value)).lower() != value:
             raise UsageError(f"The setting {name} must stay {value}, as provgraph keeps track of offsets itself.")
     if not settings.get("group.id", True):  # the client would end the process
@@ -130,7 +135,7 @@ def consume(
                 **_DEFAULTS,
                 "group.id": f"provgraph-{store.space}",
                 **settings,
-                **_OURS,
+                **_FIXED,
                 "error_cb": session.errors.append,
             }
         )
@@ -143,12 +148,12 @@ def consume(
             consumer.subscribe([*dict.fromkeys(topics)], on_assign=session.assigned, on_revoke=session.revoked)
             assigned = monotonic()
             while not stop.is_set() and not (drain and session.unread == set()):
-                session.take(consumer, consumer.consume(_BATCH, _PATIENCE))
-                session.heed_errors(patient=not drain)
+                session.take(consumer, consumer.consume(_BATCH, _BATCH_WAIT))
+                session.handle_errors(keep_trying=not drain)
                 if session.unread is not None:
                     assigned = monotonic()
-                elif drain and monotonic() - assigned > _JOINING:
-                    raise ProvgraphError(f"Kafka has not let the consumer into its group within {_JOINING} s.")
+                elif drain and monotonic() - assigned > _JOIN_TIMEOUT:
+                    raise ProvgraphError(f"Kafka has not let the consumer into its group within {_JOIN_TIMEOUT} s.")
     except KafkaException as error:
         raise ProvgraphError(f"Kafka: {error.args[0].str()}") from None
     return Consumed(**session.counts)

@@ -8,22 +8,23 @@ from functools import cached_property
 from typing import NamedTuple
 
 from provgraph.ingest.projects import is_under
-from provgraph.ingest.stored_files import Stored, is_demo
+from provgraph.ingest.stored_files import StoredFiles, is_demo
 from provgraph.model.lineage import RETIRED, Rule, Settings
 
 
-class Asked(NamedTuple):
-    """The options of one load. Those that are empty were left out, and so was the namespace unless it says so."""
+class LoadOptions(NamedTuple):
+    """The options of one load. An empty one was left out. `has_namespace` says whether the namespace was given."""
 
     settings: Settings
     has_namespace: bool = True
     reset: bool = False  # what is left out goes back to its default
 
     def over(self, kept: Settings | None) -> Settings:
+        """Return these options, with the kept values for those that were left out."""
         asked = self.settings
         if kept is None or self.reset:
             return asked
-        own_rules = tuple(filter(_came_by_naming, kept.rules))
+        own_rules = tuple(filter(_is_implicit, kept.rules))
         return replace(
             asked,
             namespace=asked.namespace if self.has_namespace else kept.namespace,
@@ -37,14 +38,17 @@ class Asked(NamedTuple):
         )
 
 
-def _came_by_naming(rule: Rule) -> bool:
-    """A program that is named on the command line gets such a rule, which is no option of its folder."""
+def _is_implicit(rule: Rule) -> bool:
+    """Return whether a rule was added because a program was named on the command line.
+
+    Such a rule is not an option of the program's folder.
+    """
     return rule.files == ("*",) and not rule.options and rule.type in ("python", "shell", "xml")
 
 
 @dataclass
-class Kept:
-    """The stored settings of the jobs that a load may meet."""
+class KeptOptions:
+    """The settings that jobs were last read with, and the rule by which a new file inherits them."""
 
     by_job: Mapping[str, Settings]
     folders: Mapping[str, bool]  # those loaded with options, and whether a target or a format's were given to them
@@ -53,20 +57,22 @@ class Kept:
     _usual: dict[str, Settings | None] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, stored: Stored, loading: Collection[str]) -> "Kept":
+    def of(cls, stored: StoredFiles, loading: Collection[str]) -> "KeptOptions":
         states = (state for state in stored.live_states() if state.task is None)
-        left = sorted((one for one in stored.in_force.values() if one.status == RETIRED), key=lambda one: one.time)
+        left = sorted(
+            (state for state in stored.in_force.values() if state.status == RETIRED), key=lambda state: state.time
+        )
         retired = {state.name: state.settings for state in left if state.task is None}
         return cls({state.name: state.settings for state in states}, stored.folders, loading, retired)
 
-    def after(self, moves: Mapping[str, str]) -> "Kept":
-        """A file that moves takes its options along, unless it joins files that have theirs."""
+    def after(self, moves: Mapping[str, str]) -> "KeptOptions":
+        """Return the settings after some moves. A file takes its options along, unless it joins other files."""
         settled = {posixpath.dirname(job) for job in self._neighbours if job not in moves}
         taken = {new: self.by_job[old] for old, new in moves.items() if posixpath.dirname(new) not in settled}
         return replace(self, by_job={**taken, **self.by_job}, _usual={})
 
     def settings(self, job: str) -> Settings | None:
-        """A new file of a folder is read like those beside it, or like the nearest of a folder that had options."""
+        """Return a job's settings. A new file gets those of its neighbours, or of the nearest with options."""
         if job in self.by_job:
             return self.by_job[job]
         folder = posixpath.dirname(job) or "."
@@ -80,30 +86,38 @@ class Kept:
 
     @cached_property
     def _by_folder(self) -> dict[str, list[Settings]]:
-        found = defaultdict(list)
-        for job, own in self._neighbours.items():
-            found[posixpath.dirname(job) or "."].append(own)
-        return found
+        by_folder = defaultdict(list)
+        for job, settings in self._neighbours.items():
+            by_folder[posixpath.dirname(job) or "."].append(settings)
+        return by_folder
 
     def _usual_in(self, folder: str) -> Settings | None:
+        """Return the most common settings in a folder, or in the nearest one above it that was loaded."""
         near = self._by_folder.get(folder, [])
         tops = [top for top in self.folders if is_under(folder, top)]
         if not tops and not any(is_under(folder, top) for top in self.loading):
             return None
         while not near and any(is_under(folder, top) for top in tops):
-            near = [own for job, own in self._neighbours.items() if is_under(job, folder)]
+            near = [settings for job, settings in self._neighbours.items() if is_under(job, folder)]
             if folder in tops:
                 break
             folder = posixpath.dirname(folder) or "."
-        near = near or [own for job, own in self.retired.items() if any(is_under(job, top) for top in tops)][-1:]
+        near = (
+            near or [settings for job, settings in self.retired.items() if any(is_under(job, top) for top in tops)][-1:]
+        )
         if not near:
             return None
         # A job keeps only the rules that cover it, and a format's options are its own.
-        listed = sorted({own.rules: None for own in near}, key=len, reverse=True)
-        rules = tuple(dict.fromkeys(rule for rules in listed for rule in rules if not _came_by_naming(rule)))
+        listed = sorted({settings.rules: None for settings in near}, key=len, reverse=True)
+        rules = tuple(dict.fromkeys(rule for rules in listed for rule in rules if not _is_implicit(rule)))
         plain = (
-            replace(own, rules=(), dialect=None if own.dialect_is_default else own.dialect, dialect_is_default=False)
-            for own in near
+            replace(
+                settings,
+                rules=(),
+                dialect=None if settings.dialect_is_default else settings.dialect,
+                dialect_is_default=False,
+            )
+            for settings in near
         )
         usual, count = Counter(plain).most_common(1)[0]
         if count == 1 and not any(self.folders[top] for top in tops):  # they describe that one file

@@ -1,4 +1,4 @@
-"""Tells a space's own exports from other files, as loading one would bring back edges that have since been replaced."""
+"""Recognises a space's own exports. Loading one would bring back edges that have since been replaced."""
 
 import csv
 import io
@@ -19,7 +19,7 @@ from provgraph.storage.store import Store
 _RECORD_FILE = re.compile(r"(?:^|[/\\])(\d{8,18})-\w+\.xml$")
 _RECORD = re.compile(rb"<\?xml[^>]*>\s*<prov:document ")
 _IDS = re.compile(rb' prov:id="id:(\w+)"')
-_EDGE_HEADER = ",".join(one.name for one in fields(Edge)[:10])
+_EDGE_HEADER = ",".join(field.name for field in fields(Edge)[:10])
 _REVISION = re.compile(r"\bid:(r[0-9a-f]{32})\b")
 _GZIP = b"\x1f\x8b"
 _LARGEST = 2**28  # bytes of a record
@@ -35,14 +35,14 @@ def is_own_export(store: Store, name: str, content: Path | bytes) -> bool:
         if numbered := _RECORD_FILE.search(name):
             return _is_own_record(store, int(numbered[1]), content, start)
         if _RECORD.match(start) and store.exists():  # as `provgraph records N` prints it
-            entries = (store.log().entry(store.space_id(), ID + one.decode()) for one in _IDS.findall(start))
+            entries = (store.log().entry(store.space_id(), ID + name.decode()) for name in _IDS.findall(start))
             return any(_is_own_record(store, entry.sequence, content, start) for entry in entries if entry)
     except (OSError, zlib.error):  # loading it will say why
         return False
     if job := _job_of_first_edge(start):
         return store.exists() and job in store.log().jobs(store.space_id()).values()
     if heads := heads_in(start):
-        return store.exists() and any(store.log().holds(store.space_id(), Head(*one)) for one in heads)
+        return store.exists() and any(store.log().holds(store.space_id(), Head(*head)) for head in heads)
     first = _first_revision(start)
     entry = store.log().entry(store.space_id(), ID + first) if first and store.exists() else None
     # Another space that has read the same file has the same id, but not the same time.
@@ -50,20 +50,20 @@ def is_own_export(store: Store, name: str, content: Path | bytes) -> bool:
 
 
 def is_export_of(content: bytes, jobs: Iterable[str]) -> bool:
-    """Without the store, an export is told from another team's by naming the files that lie beside it."""
+    """Return whether a file is an export that names one of these jobs. It needs no store."""
     start = content[:MARKED_BYTES]
     is_export = heads_in(start) or _first_revision(start) or _job_of_first_edge(start)
     return bool(is_export) and any(job.encode() in content for job in jobs)
 
 
 def _first_revision(start: bytes) -> str:
-    """A history that has no mark starts with one of its records."""
+    """Return the id of the first revision in an exported history, which has no mark of its own."""
     text = text_of(start)
-    return found[1] if ID in text and (found := _REVISION.search(text)) else ""
+    return match[1] if ID in text and (match := _REVISION.search(text)) else ""
 
 
 def _job_of_first_edge(start: bytes) -> str | None:
-    """Edges as CSV would load as links. They have no place for a mark, so they go by the job that they name."""
+    """Return the first job in edges exported as CSV, which have no mark and would load as links."""
     text = text_of(start)
     if not text.startswith(_EDGE_HEADER):
         return None
@@ -82,7 +82,7 @@ def _start(content: Path | bytes) -> bytes:
 
 
 def _is_own_record(store: Store, sequence: int, content: Path | bytes, start: bytes) -> bool:
-    """A pruned record has left its digest, so what was erased does not come back either."""
+    """Return whether a file is the record at a position. A pruned one has left its digest, so it counts too."""
     if not start or not store.exists():
         return False
     entry = next(store.log().entries(store.space_id(), sequence - 1, sequence, pruned=True), None)

@@ -4,17 +4,20 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
+from typing import NamedTuple
 
 from provgraph.index.jobs import JobState
+from provgraph.ingest.discover import Entry
 from provgraph.ingest.file_order import Survey, in_order
 from provgraph.ingest.read_file import Input, Outcome, read_input
-from provgraph.ingest.stored_files import Stored, same_input
+from provgraph.ingest.stored_files import StoredFiles, same_input
 from provgraph.ingest.workers import Change, Pool, worker_count
 from provgraph.lineage.catalog.space_catalog import INFERENCE, Namespaces, SpaceCatalog
 from provgraph.model.lineage import Definition, Problem, Reading
 from provgraph.model.names import Name
 from provgraph.readers.files.companions import Nearby
 from provgraph.readers.registry import Source, readers
+from provgraph.records.backlog import Backlog
 
 _MAX_READS = 50  # of one file, which only definitions that feed each other can reach
 _AHEAD = 64  # files that workers may read before their turn
@@ -22,15 +25,15 @@ _AHEAD = 64  # files that workers may read before their turn
 Progress = Callable[[int, int, str], None]  # done, total, and what is being done
 
 
-def quietly(done: int, total: int, what: str) -> None:
-    """The progress that nobody watches."""
+def no_progress(done: int, total: int, what: str) -> None:
+    """Ignore progress."""
 
 
 class Plan:
-    """`original` fetches a stored file by its digest."""
+    """The outcome of every file that a load must read. `original` fetches a stored file by its digest."""
 
     def __init__(
-        self, stored: Stored, original: Callable[[str], bytes], progress: Progress, workers: int | None
+        self, stored: StoredFiles, original: Callable[[str], bytes], progress: Progress, workers: int | None
     ) -> None:
         self.stored = stored
         self.outcomes: dict[str, Outcome] = {}  # of each file as it was last seen
@@ -42,7 +45,7 @@ class Plan:
         self._reads: Counter[str] = Counter()
         self._changes: list[Change] = [(job, state.definitions) for job, state in stored.in_force.items()]
 
-    # An import with nothing to read needs none of these.
+    # These are lazy, as a load with nothing to read needs none of them.
 
     @cached_property
     def catalog(self) -> SpaceCatalog:
@@ -60,14 +63,15 @@ class Plan:
         return catalog
 
     @cached_property
-    def _askers(self) -> defaultdict[Name, set[str]]:
-        askers = defaultdict(set)
+    def _dependants(self) -> defaultdict[Name, set[str]]:
+        """The jobs that looked each dataset up in the catalog."""
+        dependants = defaultdict(set)
         for job, state in (*self.stored.in_force.items(), *self.stored.failed.items()):
             for name in state.consulted if state.reader in readers() else ():
-                askers[self.catalog.key(name)].add(job)
-        return askers
+                dependants[self.catalog.key(name)].add(job)
+        return dependants
 
-    def settle(self, files: Mapping[str, Input], earlier: Mapping[str, Outcome]) -> None:
+    def read(self, files: Mapping[str, Input], earlier: Mapping[str, Outcome]) -> None:
         """Read the files, and then whatever they make stale, stored jobs too. `earlier` outcomes are reused."""
         surveys = {job: survey(given) for job, given in files.items()}
         if self.stored.namespaces != self.stored.read_under:
@@ -80,8 +84,8 @@ class Plan:
                 changed = self._round(files, in_order(surveys), earlier)
                 # Only between rounds: no file's facts depend on what is inferred, so one more round settles it.
                 changed |= self._define(INFERENCE, self.catalog.inferences()) if changed else set()
-                asked = {job for name in changed for job in self._askers[name]}
-                asked |= {job for job, place in places.items() if place != self.catalog.place(job)}
+                asked = {job for name in changed for job in self._dependants[name]}
+                asked |= {job for job, position in places.items() if position != self.catalog.place(job)}
                 files = {job: self._input_of(job) for job in asked if self._is_stale(job)}
                 earlier = {**self._unread(files), **earlier}
                 surveys = {job: self._names_of(job) for job in files}
@@ -90,7 +94,7 @@ class Plan:
                 self._pool.close()
 
     def _unread(self, files: Mapping[str, Input]) -> dict[str, Outcome]:
-        """A file that was too large or could not be opened has no copy to read again, so its failure stands."""
+        """Repeat the failures of files that were too large or unreadable, and so have no stored copy."""
         return {
             job: Outcome(given, Reading(self.stored.failed[job].status, problems=tuple(problems)), {})
             for job, given in files.items()
@@ -98,7 +102,10 @@ class Plan:
         }
 
     def _round(self, files: Mapping[str, Input], waits: Mapping[str, int], earlier: Mapping[str, Outcome]) -> set[Name]:
-        """Workers only read ahead. Outcomes are taken in one order and checked, so the result is that of one core."""
+        """Read each file once, and return the datasets whose definitions changed.
+
+        Workers only read ahead. Outcomes are taken in one order and checked, so the result is that of one core.
+        """
         unread = [given for job, given in files.items() if job not in earlier]
         if self._pool is None and (size := worker_count(unread, self._workers)) > 1:
             self._pool = Pool(size, self.catalog, self._changes)
@@ -113,42 +120,50 @@ class Plan:
                     started[jobs[ahead]] = self._pool.start(self._with_rewrites(files[jobs[ahead]]))
                 ahead += 1
             early = started.pop(job)() if job in started else earlier.get(job)
-            changed |= self._take(job, self._true_outcome(files[job], early))
+            changed |= self._take(job, self._current_outcome(files[job], early))
         return changed
 
-    def _true_outcome(self, given: Input, early: Outcome | None) -> Outcome:
-        if early and early.input == given and self._holds(early):
+    def _current_outcome(self, given: Input, early: Outcome | None) -> Outcome:
+        """Return the early outcome if the catalog still agrees with it, or else read the file."""
+        if early and early.input == given and self._is_current(early):
             return early
         given = self._with_rewrites(given, early)
         return self._pool.start(given)() if self._pool else read_input(given, self.catalog)
 
     def _with_rewrites(self, given: Input, early: Outcome | None = None) -> Input:
+        """Add the replies that a language model has given for this file, so that it is not asked again."""
         job = given.source.job
         known = [*self.stored.rewrites.get(job, ()), *given.source.rewrites]
-        known += (rewrite for one in (early, self.outcomes.get(job)) if one for rewrite in one.reading.rewrites)
+        known += (
+            rewrite for outcome in (early, self.outcomes.get(job)) if outcome for rewrite in outcome.reading.rewrites
+        )
         return given._replace(source=replace(given.source, rewrites=tuple(dict.fromkeys(known)))) if known else given
 
     def _take(self, job: str, outcome: Outcome) -> set[Name]:
+        """Accept an outcome, and return the datasets whose definitions changed."""
         self._reads[job] += 1
         if self._reads[job] > _MAX_READS:
             outcome = self._read_alone(outcome)
         state = self.stored.in_force.get(job)
-        outcome = self.outcomes[job] = self._noted(outcome, state)
+        outcome = self.outcomes[job] = self._register(outcome, state)
         self.fallbacks.pop(job, None)
         if outcome.reading.usable or state is None:
             return self._define(job, outcome.reading.definitions if outcome.reading.usable else ())
-        if state.reader in readers() and self._has_moved(state):
-            fallback = self._noted(self._true_outcome(self._stored_input(state), None), state)
+        if state.reader in readers() and self._has_changed_inputs(state):
+            fallback = self._register(self._current_outcome(self._stored_input(state), None), state)
             if fallback.reading.usable:
                 self.fallbacks[job] = fallback
                 return self._define(job, fallback.reading.definitions)
         return self._define(job, state.definitions)
 
-    def _noted(self, outcome: Outcome, state: JobState | None) -> Outcome:
-        """A file that fails only because of what others now define loses its edges, as it would in one load."""
-        for name in outcome.told:
-            self._askers[self.catalog.key(name)].add(outcome.input.source.job)
-        if outcome.reading.usable or not (outcome.told and state and same_input(state, outcome.input)):
+    def _register(self, outcome: Outcome, state: JobState | None) -> Outcome:
+        """Note what the file looked up. If it fails only because of others' definitions, it loses its edges.
+
+        That is what one load of all the files would give.
+        """
+        for name in outcome.shapes:
+            self._dependants[self.catalog.key(name)].add(outcome.input.source.job)
+        if outcome.reading.usable or not (outcome.shapes and state and same_input(state, outcome.input)):
             return outcome
         return replace(outcome, reading=replace(outcome.reading, status="partial"))
 
@@ -158,30 +173,33 @@ class Plan:
         return changed
 
     def _read_alone(self, endless: Outcome) -> Outcome:
-        """A file that is told nothing cannot go stale, which breaks the cycle."""
+        """Read a file with an empty catalog. It then cannot go stale, which breaks a cycle."""
         given = self._with_rewrites(endless.input, endless)
         alone = read_input(given, SpaceCatalog({}))
-        problem = Problem(1, "the columns of its tables and another file's are defined by each other, without end.")
+        problem = Problem(1, "the columns of its tables and another file's are defined by each other, in a cycle.")
         reading = replace(alone.reading, status="partial", problems=(problem, *alone.reading.problems))
-        return replace(alone, reading=reading, told={})
+        return replace(alone, reading=reading, shapes={})
 
-    def _holds(self, outcome: Outcome) -> bool:
+    def _is_current(self, outcome: Outcome) -> bool:
+        """Return whether the catalog still says what it said to a reading."""
         job = outcome.input.source.job
-        return all(self.catalog.shape(name, job) == shape for name, shape in outcome.told.items())
+        return all(self.catalog.shape(name, job) == shape for name, shape in outcome.shapes.items())
 
-    def _has_moved(self, state: JobState) -> bool:
-        """Whether anything that a stored revision looked up is different now."""
+    def _has_changed_inputs(self, state: JobState) -> bool:
+        """Return whether anything that a stored revision looked up is different now."""
         job = state.name
         return any(self._before.shape(name, job) != self.catalog.shape(name, job) for name in state.consulted)
 
     def _is_stale(self, job: str) -> bool:
         outcome, state = self.outcomes.get(job), self.stored.in_force.get(job)
         if outcome is None:
-            states = [one for one in (state, self.stored.failed.get(job)) if one]
-            return all(one.reader in readers() for one in states) and any(map(self._has_moved, states))
-        if outcome.reading.usable or state is None or not self._holds(outcome):
-            return not self._holds(outcome)
-        return not self._holds(self.fallbacks[job]) if job in self.fallbacks else self._has_moved(state)
+            states = [revision for revision in (state, self.stored.failed.get(job)) if revision]
+            return all(revision.reader in readers() for revision in states) and any(
+                map(self._has_changed_inputs, states)
+            )
+        if outcome.reading.usable or state is None or not self._is_current(outcome):
+            return not self._is_current(outcome)
+        return not self._is_current(self.fallbacks[job]) if job in self.fallbacks else self._has_changed_inputs(state)
 
     def _input_of(self, job: str) -> Input:
         if job in self.outcomes:
@@ -189,19 +207,38 @@ class Plan:
         return self._stored_input(self.stored.failed.get(job) or self.stored.in_force[job])
 
     def _stored_input(self, state: JobState) -> Input:
-        kept = {pattern: {path: self._original(one) for path, one in files} for pattern, files in state.companions}
+        kept = {
+            pattern: {path: self._original(digest) for path, digest in files} for pattern, files in state.companions
+        }
         source = Source(state.name, self._original(state.content), state.settings, nearby=Nearby(kept))
         return Input(state.reader, source, state.task)
 
     def _names_of(self, job: str) -> Survey:
         if outcome := self.outcomes.get(job):
-            return {change.dataset for change in outcome.reading.definitions}, outcome.told.keys()
+            return {change.dataset for change in outcome.reading.definitions}, outcome.shapes.keys()
         state = self.stored.in_force.get(job) or self.stored.failed[job]
         return {change.dataset for change in state.definitions}, set(state.consulted)
 
 
 def survey(given: Input) -> Survey:
+    """Return the names that a file seems to define, and those that it seems to use."""
     try:
         return readers()[given.reader].survey(given.source)
     except Exception:  # it only orders the load, and reading the file will report what is wrong
         return set(), set()
+
+
+class Selection(NamedTuple):
+    """What to do with some entries, given what is stored."""
+
+    entries: Sequence[Entry]  # to report
+    inputs: Mapping[str, Input]  # to read
+    outcomes: Mapping[str, Outcome]  # known without reading
+
+
+class LoadResult(NamedTuple):
+    """What a load selected, read and stored."""
+
+    selection: Selection
+    plan: Plan
+    records: Backlog

@@ -18,7 +18,7 @@ from typing import Any, NamedTuple
 
 from provgraph.records.events import timestamp
 
-APART = "@"  # starts the name of a project whose usual name another has
+RENAMED_MARK = "@"  # starts the name of a project whose usual name another has
 _SAMPLED = 200
 
 Project = dict[str, Any]  # folders, origin, first_commit, remote, since and away
@@ -26,7 +26,7 @@ Project = dict[str, Any]  # folders, origin, first_commit, remote, since and awa
 
 @dataclass(frozen=True, slots=True)
 class FileLocation:
-    """Where a file or folder that is to be loaded lies, on the machine that has it."""
+    """Where a file or folder to be loaded is, on the machine that has it."""
 
     path: str  # absolute
     top: str  # of its project
@@ -44,21 +44,21 @@ class Scope(NamedTuple):
 
 
 def job_name(path: Path, root: Path) -> str:
-    """The path from the root, so that both can move together. A file that shares no folder with it keeps its own."""
+    """Return a file's path from the root, or its absolute path if the two share no folder."""
     path, root = Path(os.path.realpath(path)), Path(os.path.realpath(root))  # `resolve` fails on a loop of links
     near = path.parts[: min(len(root.parts), 2)] == root.parts[:2]
     return printable((Path(os.path.relpath(path, root)) if near else path).as_posix())
 
 
 def printable(path: str) -> str:
-    """A file name that is not valid Unicode cannot be stored as it is."""
+    """Escape a file name that is not valid Unicode, so that it can be stored."""
     return path.encode("utf-8", "backslashreplace").decode()
 
 
 def is_under(job: str, scope: str) -> bool:
-    """Whether a job, or a folder of jobs, is the scope or lies in it."""
+    """Return whether a job, or a folder of jobs, is the scope or lies in it."""
     prefix = "" if scope == "." else scope.removesuffix("/") + "/"
-    outside = r"\.\./" if prefix else rf"\.\./|/|\w:/|{APART}"
+    outside = r"\.\./" if prefix else rf"\.\./|/|\w:/|{RENAMED_MARK}"
     return f"{job}/".startswith(prefix) and not re.match(outside, f"{job}/"[len(prefix) :])
 
 
@@ -66,23 +66,26 @@ def git_top(path: Path) -> Path | None:
     return next((folder for folder in (path, *path.parents) if os.path.exists(folder / ".git")), None)  # noqa: PTH110
 
 
-def places_of(paths: Iterable[Path], root: Path) -> list[FileLocation]:
-    """A project is a git checkout, or else all under the root, or else the folder that is loaded."""
-    places, repositories = [], {}
+def locate(paths: Iterable[Path], root: Path) -> list[FileLocation]:
+    """Locate each path in its project: a git checkout, or else the root, or else the folder that is loaded."""
+    locations, repositories = [], {}
     root = Path(os.path.realpath(root))
     for path in (Path(os.path.realpath(path)) for path in paths):
         checkout = git_top(path)
         top = checkout or (root if path.is_relative_to(root) else path if os.path.isdir(path) else path.parent)  # noqa: PTH112
         if top not in repositories:
             repositories[top] = _repository(top) if checkout else ("", "")
-        places.append(
+        locations.append(
             FileLocation(printable(path.as_posix()), printable(top.as_posix()), job_name(top, root), *repositories[top])
         )
-    return places
+    return locations
 
 
 def _repository(top: Path) -> tuple[str, str]:
-    """Its address is the same by https and ssh, whoever logs in. A shallow clone does not have the first commit."""
+    """Return the digests of a checkout's origin and first commit. A shallow clone has no first commit.
+
+    The origin is the same by https and by ssh, whoever logs in.
+    """
 
     def git(*words: str) -> str:
         with suppress(OSError, subprocess.SubprocessError):
@@ -111,38 +114,44 @@ class Projects:
     root: Path
     changed: dict[str, Project] = field(default_factory=dict)
 
-    def scope_of(self, place: FileLocation, remote: bool) -> Scope:
-        top, note = self._known_top(place, remote) or (None if remote else self._lost_top(place)), ""
+    def scope_of(self, location: FileLocation, remote: bool) -> Scope:
+        """Return what a path is called in jobs' names, and remember its project if that is new."""
+        top, note = self._known_top(location, remote) or (None if remote else self._lost_top(location)), ""
         if top is None:
-            top, note = self._new_top(place, remote)
+            top, note = self._new_top(location, remote)
         folder, name = top
         if not remote and _digest(folder) in self.known[name]["folders"]:
             self._note_whether_away(name)
-        inside = posixpath.relpath(place.path, folder)
+        inside = posixpath.relpath(location.path, folder)
         return Scope(posixpath.normpath(posixpath.join(name, inside)), note, self.known[name]["since"])
 
     def _note_whether_away(self, name: str) -> None:
         """Remember if a project is not where its name points, as happens when its store has moved without it."""
-        is_away = not name.startswith(APART) and not self.is_local(name)
+        is_away = not name.startswith(RENAMED_MARK) and not self.is_local(name)
         if is_away != self.known[name].get("away", False):
             self._note(name, self.known[name] | {"away": is_away})
 
-    def _known_top(self, place: FileLocation, remote: bool) -> tuple[str, str] | None:
-        """The folder that is a known project's top, and its name."""
+    def _known_top(self, location: FileLocation, remote: bool) -> tuple[str, str] | None:
+        """Return the top folder and name of the known project that holds a location."""
         folders = {digest: name for name, project in self.known.items() for digest in project["folders"]}
-        for folder in map(str, (PurePosixPath(place.path), *PurePosixPath(place.path).parents)):
+        for folder in map(str, (PurePosixPath(location.path), *PurePosixPath(location.path).parents)):
             name = folders.get(_digest(folder))
-            if name is not None and (folder != place.top or _same_repository(self.known[name], place) is not False):
-                if folder == place.top:
-                    self._note(name, self.known[name] | _repository_of(place))
+            if name is not None and (
+                folder != location.top or _same_repository(self.known[name], location) is not False
+            ):
+                if folder == location.top:
+                    self._note(name, self.known[name] | _repository_of(location))
                 return folder, name
-            if folder == place.top and (twin := self._clone_of(place, remote)):
+            if folder == location.top and (twin := self._clone_of(location, remote)):
                 return folder, twin
         return None
 
-    def _lost_top(self, place: FileLocation) -> tuple[str, str] | None:
-        """A store that was moved before it remembered any project: its jobs' files are gone from the root, and here."""
-        folder = Path(place.path) if os.path.isdir(place.path) else Path(place.path).parent  # noqa: PTH112
+    def _lost_top(self, location: FileLocation) -> tuple[str, str] | None:
+        """Find the project of a store that was moved before it remembered any.
+
+        Its jobs' files are missing from the root, and are at this location with the same content.
+        """
+        folder = Path(location.path) if os.path.isdir(location.path) else Path(location.path).parent  # noqa: PTH112
         lost = (job for job in self.jobs if not os.path.lexists(self.root / job)) if not self.known else ()
         for job in islice(lost, _SAMPLED):
             parts = PurePosixPath(job).parts
@@ -155,39 +164,45 @@ class Projects:
                     return folder.as_posix(), str(name)
         return None
 
-    def _clone_of(self, place: FileLocation, remote: bool) -> str | None:
-        """Two clones that lie side by side are loaded to be told apart, as two releases or two branches are."""
-        names = (name for name, project in self.known.items() if _same_repository(project, place))
-        return next((name for name in names if remote or name == place.top_name or not self._is_beside(name)), None)
+    def _clone_of(self, location: FileLocation, remote: bool) -> str | None:
+        """Return the project that a checkout is a clone of.
+
+        Two clones side by side stay apart, as they are likely to be two releases or branches.
+        """
+        names = (name for name, project in self.known.items() if _same_repository(project, location))
+        return next((name for name in names if remote or name == location.top_name or not self._is_beside(name)), None)
 
     def _is_beside(self, name: str) -> bool:
         return self.is_local(name) and os.path.exists(self.root / name / ".git")  # noqa: PTH110
 
     def is_local(self, name: str) -> bool:
-        """Whether a job or a folder of that name is the one at that path from the root."""
+        """Return whether a job or a folder of that name is the one at that path from the root."""
         holders = [top for top in self.known if is_under(name, top)]
         if not holders:
-            return not name.startswith(APART)
+            return not name.startswith(RENAMED_MARK)
         top = max(holders, key=lambda top: (top != ".", len(top)))
         return _digest(printable(Path(os.path.realpath(self.root / top)).as_posix())) in self.known[top]["folders"]
 
-    def _new_top(self, place: FileLocation, remote: bool) -> tuple[tuple[str, str], str]:
-        name, note = place.top_name, ""
+    def _new_top(self, location: FileLocation, remote: bool) -> tuple[tuple[str, str], str]:
+        """Name a new project. Return its top folder and name, and a note for the user."""
+        name, note = location.top_name, ""
         if remote:  # the client may be on this machine, with files that were loaded here or that a task reads
-            here = job_name(Path(place.top), self.root)
-            scope = job_name(Path(place.path), self.root)
+            here = job_name(Path(location.top), self.root)
+            scope = job_name(Path(location.path), self.root)
             name = here if any(is_under(job, scope) or is_under(scope, job) for job in self.jobs) else name
-        if any(self._collides(name, other, place, remote) for other in self.known):
-            label = APART + (PurePath(place.top).name or "project")
-            name = next(one for n in count(1) if (one := label + (f"-{n}" if n > 1 else "")) not in self.known)
+        if any(self._collides(name, other, location, remote) for other in self.known):
+            label = RENAMED_MARK + (PurePath(location.top).name or "project")
+            name = next(
+                candidate for n in count(1) if (candidate := label + (f"-{n}" if n > 1 else "")) not in self.known
+            )
             note = f"Another project's jobs have the same paths in this space, so this one's start with {name}/."
-        elif any(_same_repository(project, place) for project in self.known.values()):
-            note = "Another clone of this repository is loaded too, and both stand. If one is enough, use one folder."
+        elif any(_same_repository(project, location) for project in self.known.values()):
+            note = "Another clone of this repository is loaded too. Both keep their jobs, so use one if you can."
         old = self.known.get(name, {"folders": [], "remote": remote, "since": timestamp()})
-        self._note(name, old | _repository_of(place) | {"folders": [_digest(place.top)]})
-        return (place.top, name), note
+        self._note(name, old | _repository_of(location) | {"folders": [_digest(location.top)]})
+        return (location.top, name), note
 
-    def _collides(self, name: str, other: str, place: FileLocation, remote: bool) -> bool:
+    def _collides(self, name: str, other: str, location: FileLocation, remote: bool) -> bool:
         """Return whether a new top folder would get the job names of another project.
 
         On one machine, the same name usually means that the project has moved along with its store. It does not if
@@ -197,7 +212,7 @@ class Projects:
             return is_under(name, other) or is_under(other, name)
         if name != other:
             return False
-        if (is_same := _same_repository(self.known[other], place)) is not None:
+        if (is_same := _same_repository(self.known[other], location)) is not None:
             return not is_same
         if not self.known[other].get("away"):
             return False
@@ -216,13 +231,20 @@ def _content_of(path: Path) -> str | None:
         return None
 
 
-def _repository_of(place: FileLocation) -> dict[str, str]:
-    return {key: value for key, value in (("origin", place.origin), ("first_commit", place.first_commit)) if value}
+def _repository_of(location: FileLocation) -> dict[str, str]:
+    return {
+        key: value for key, value in (("origin", location.origin), ("first_commit", location.first_commit)) if value
+    }
 
 
-def _same_repository(project: Project, place: FileLocation) -> bool | None:
-    """None if there is no telling. Projects that were made from one template share their first commit."""
-    own = _repository_of(place)
-    agree = [project[key] == own[key] for key in ("origin", "first_commit") if key in project and key in own]
-    in_same_folder = _digest(place.top) in project["folders"]  # where the repository may have been renamed
+def _same_repository(project: Project, location: FileLocation) -> bool | None:
+    """Return whether a location is in a project's repository, or None if that cannot be told.
+
+    The origin decides first, as projects that were made from one template share their first commit.
+    """
+    repository = _repository_of(location)
+    agree = [
+        project[key] == repository[key] for key in ("origin", "first_commit") if key in project and key in repository
+    ]
+    in_same_folder = _digest(location.top) in project["folders"]  # where the repository may have been renamed
     return (any(agree) if in_same_folder else agree[0]) if agree else None

@@ -4,7 +4,7 @@ import gc
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from provgraph.ingest.binding import bound, marked
+from provgraph.ingest.binding import with_forced_binding, with_harvest_marks
 from provgraph.lineage.catalog.space_catalog import RecordingCatalog, SpaceCatalog
 from provgraph.model.errors import InputError
 from provgraph.model.lineage import Problem, Reading
@@ -29,9 +29,11 @@ class Input(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Outcome:
+    """A reading, with the shapes and companion files that it depended on."""
+
     input: Input
     reading: Reading
-    told: dict[Name, Shape]
+    shapes: dict[Name, Shape]
     companions: Answers = field(default_factory=dict)
 
 
@@ -40,7 +42,7 @@ def failure(message: str, line: int = 1, fragment: str = "") -> Reading:
 
 
 def _read(reader: str, source: Source, catalog: RecordingCatalog) -> Reading:
-    """A file of any format may read a table that a query file stands for."""
+    """Call the reader. A file of any format may use a table that a query file stands for."""
     if reader == "sql":
         return migrations.read(source, catalog, catalog.told, scripts.read)
     reading = readers()[reader].read(source, catalog)
@@ -51,6 +53,7 @@ def _read(reader: str, source: Source, catalog: RecordingCatalog) -> Reading:
 
 
 def read_input(given: Input, catalog: SpaceCatalog) -> Outcome:
+    """Read a file, mask its secrets and apply binding. A reader's failure becomes a failed reading."""
     view, nearby = RecordingCatalog(catalog, given.source.job), Noting(Summarising(given.source.nearby))
     try:
         reading = _read(given.reader, replace(given.source, nearby=nearby), view)
@@ -62,8 +65,8 @@ def read_input(given: Input, catalog: SpaceCatalog) -> Outcome:
     reading = with_encoding_notes(reading, given.source.content, given.source.settings.encoding, nearby.answers)
     reading = redacted(reading, given.reader, given.source, nearby.answers)
     if given.source.settings.harvest:
-        reading = marked(reading)
+        reading = with_harvest_marks(reading)
     elif given.source.settings.forced_binding and reading.usable:
-        reading = bound(reading, view)
+        reading = with_forced_binding(reading, view)
     gc.collect(0)  # syntax trees are cyclic, and far cheaper to free while they are still in the processor's cache
     return Outcome(given, reading, view.told, nearby.answers)

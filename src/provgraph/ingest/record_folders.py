@@ -1,7 +1,7 @@
-"""A folder of exported records, as the one document of the lineage that they give together.
+"""Turns a folder of exported records into one document of the lineage that they give together.
 
 No record can be traced alone: a later one may replace it, and mappings and symlinks rename what it says. So they are
-replayed in a store of their own, in memory, and nothing but the edges and objects that result is taken from that.
+replayed in a store in memory, and only the resulting edges and objects are taken.
 """
 
 import posixpath
@@ -14,7 +14,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from provgraph.index.update import INDEXER
-from provgraph.ingest.discover import Entry, Found
+from provgraph.ingest.discover import Entry, SourceFile
 from provgraph.model.errors import InputError, ProvgraphError
 from provgraph.model.lineage import Problem
 from provgraph.model.load_report import FileReport
@@ -31,25 +31,31 @@ class _Record(NamedTuple):
     entry: Entry
 
 
-def gathered(entries: Sequence[Entry]) -> list[Entry]:
-    """The records of each folder become one entry. Where all hold OpenLineage events, those are loaded as they are."""
+def merge_record_folders(entries: Sequence[Entry]) -> list[Entry]:
+    """Replace the records of each folder by one entry, unless all of them hold OpenLineage events."""
     folders: defaultdict[str, list[_Record]] = defaultdict(list)
     for entry in entries:
         folder, name = posixpath.split(entry.path.replace("\\", "/"))
         if match := _RECORD_FILE.fullmatch(name):
             folders[folder or "."].append(_Record(int(match[1]), match[2], entry))
-    mixed = {folder: own for folder, own in folders.items() if any(isinstance(one.entry, Found) for one in own)}
-    taken = {id(one.entry) for own in mixed.values() for one in own}
-    wholes = (_whole(folder, sorted(own, key=lambda one: one.sequence)) for folder, own in mixed.items())
+    mixed = {
+        folder: records
+        for folder, records in folders.items()
+        if any(isinstance(record.entry, SourceFile) for record in records)
+    }
+    taken = {id(record.entry) for records in mixed.values() for record in records}
+    wholes = (
+        _as_document(folder, sorted(records, key=lambda record: record.sequence)) for folder, records in mixed.items()
+    )
     return [*(entry for entry in entries if id(entry) not in taken), *wholes]
 
 
-def _whole(folder: str, records: list[_Record]) -> Entry:
+def _as_document(folder: str, records: list[_Record]) -> Entry:
     from provgraph.lineage.excerpts.selecting import of_space
     from provgraph.lineage.excerpts.statements import excerpt_statements
     from provgraph.records.provxml import write_xml
 
-    first = next(one.entry for one in records if isinstance(one.entry, Found))
+    first = next(record.entry for record in records if isinstance(record.entry, SourceFile))
     path, job = first.path, first.source.job
     if len(records) > 1:
         path, job = folder, posixpath.join(posixpath.dirname(job), "records.provx")
@@ -62,7 +68,7 @@ def _whole(folder: str, records: list[_Record]) -> Entry:
                 content = write_xml(excerpt_statements(of_space(snapshot)))
     except ProvgraphError as error:
         return FileReport(path, "other-error", [Problem(1, f"{error} Nothing is loaded from these records.")], job=job)
-    return Found(path, "prov", replace(first.source, job=job, content=content))
+    return SourceFile(path, "prov", replace(first.source, job=job, content=content))
 
 
 def _decoded(records: list[_Record]) -> Iterator[Encoded]:
@@ -73,7 +79,7 @@ def _decoded(records: list[_Record]) -> Iterator[Encoded]:
         name = posixpath.basename(entry.path)
         if isinstance(entry, FileReport):
             raise InputError(f"{name} cannot be read as a record.")
-        content = entry.source.content if isinstance(entry, Found) else entry.content
+        content = entry.source.content if isinstance(entry, SourceFile) else entry.content
         try:
             previous = record_from(
                 identifier, content if isinstance(content, bytes) else content.read_bytes(), previous

@@ -1,4 +1,4 @@
-"""Batches a space's run events, and fixes their versions as the log commits them."""
+"""Batches a space's run events, and numbers the versions of their documents as the log commits them."""
 
 import os
 import time
@@ -21,7 +21,7 @@ BATCH_SECONDS = 1.0  # for which an event waits at most
 
 
 class Recorder:
-    """One for all of a space's jobs and threads, so that each sees what the others wrote before."""
+    """Shared by all of a space's jobs and threads, so that each sees what the others wrote before."""
 
     def __init__(self, store: Store) -> None:
         self._store = store
@@ -41,7 +41,7 @@ class Recorder:
     def add(self, event: RunEvent) -> None:
         self._after_fork()
         with self._lock:
-            self._settle_doubt()
+            self._resolve_interrupted_commit()
             if not self._waiting:
                 self._due = time.monotonic() + BATCH_SECONDS
                 self._alarm.set(BATCH_SECONDS)
@@ -56,27 +56,27 @@ class Recorder:
     def flush(self) -> None:
         self._after_fork()
         with self._lock:
-            self._settle_doubt()
+            self._resolve_interrupted_commit()
             self._commit()
             self._index()
             self._relay.finish()
 
     def present(self, job: str) -> AbstractContextManager[None]:
-        """While this lasts, others see that the job's process is there."""
+        """Return a context during which other processes see that the job is alive."""
         return present(self._store, job)
 
     def _save(self) -> None:
         with self._lock:
-            self._settle_doubt()
+            self._resolve_interrupted_commit()
             self._commit()
 
     def _after_fork(self) -> None:
-        """What waited at the fork is the parent's to write."""
+        """Start afresh in a forked child. The events that were waiting are the parent's to write."""
         if self._pid != os.getpid():
             self._start()
 
     def _commit(self) -> None:
-        """If the log refuses them, the events go on waiting. Once it has them, they must never be sent again."""
+        """Commit the waiting events. If the log refuses them they keep waiting, and if not, they are never resent."""
         if not self._waiting:
             return
 
@@ -94,13 +94,13 @@ class Recorder:
         self._unindexed = commit  # what it leaves out is read back from the log
 
     def _index(self) -> None:
-        """Far less often than commits, as opening the graphs costs more than a second's records of a slow pipeline."""
+        """Index what was committed. This is done less often, as opening the graphs is slower than a small commit."""
         commit, self._unindexed, self._size = self._unindexed, None, 0
         if commit:
             self._relay.index(prepared(commit, self._store.indexer))
 
-    def _settle_doubt(self) -> None:
-        """Ctrl-C may have come just before a commit or just after it. Only the log knows which."""
+    def _resolve_interrupted_commit(self) -> None:
+        """Ask the log whether an interrupted commit went through. Ctrl-C may come just before or after it."""
         if self._in_doubt is not None:
             entry = self._store.log().entry(self._store.space_id(), self._in_doubt.header.id)
             if entry is not None and entry.xml == self._in_doubt.xml:
@@ -109,19 +109,22 @@ class Recorder:
 
 
 def numbered_records(events: list[RunEvent], latest: Latest) -> Iterator[Encoded]:
-    numbers = latest({document_iri(one.namespace, one.uri) for event in events for one in _versions(event)})
+    """Yield the records of events, with the version numbers that follow the log's latest."""
+    numbers = latest({document_iri(version.namespace, version.uri) for event in events for version in _versions(event)})
 
     def current(version: Version) -> Version:
-        """What ingestion names is a file, unless a document of that name has been written."""
+        """Return a document's latest version. A source of ingestion is a file, unless it has been written."""
         number = numbers.get(document_iri(version.namespace, version.uri), 0)
         return Version(version.namespace, version.uri, number, version.file and not number)
 
     for event in events:
         if isinstance(event, Write):
-            own = event.version[:2]
-            sources = tuple(one if one.file and one[:2] == own else current(one) for one in event.sources)
-            number = numbers[document_iri(*own)] = current(event.version).number + 1
-            event = event._replace(version=Version(*own, number), sources=sources)
+            document = event.version[:2]
+            sources = tuple(
+                source if source.file and source[:2] == document else current(source) for source in event.sources
+            )
+            number = numbers[document_iri(*document)] = current(event.version).number + 1
+            event = event._replace(version=Version(*document, number), sources=sources)
         elif isinstance(event, Removal):
             event = event._replace(version=current(event.version))
         elif isinstance(event, Match):

@@ -1,4 +1,4 @@
-"""The Kafka messages that are set aside. Each is a record, so it is committed with the events around it."""
+"""The Kafka messages that are rejected. Each is a record, so it is committed with the events around it."""
 
 from provgraph.model.current_user import authenticated_user
 from provgraph.model.job_summaries import RejectedMessage
@@ -12,7 +12,7 @@ _KIND = "rejected-message"
 
 
 def rejection(topic: str, partition: int, offset: int, reason: str, content: bytes) -> Encoded:
-    """Its id leaves out the time, so a message that comes twice is set aside once."""
+    """Return the record of a rejected message. Its id leaves out the time, so a repeat is stored once."""
     message = masked_message(content.decode("utf-8", "backslashreplace"))
     reason = reason.encode(errors="backslashreplace").decode()
     value = {"topic": topic, "partition": partition, "offset": offset, "reason": reason, "message": message}
@@ -23,4 +23,8 @@ def rejection(topic: str, partition: int, offset: int, reason: str, content: byt
 def rejected(store: Store) -> list[RejectedMessage]:
     entries = store.log().entries(store.space_id(), job=declaration_job(_KIND)[0])
     events = (decode(entry.header, entry.xml).event for entry in entries)
-    return [RejectedMessage(time=one.time, **one.value) for one in events if isinstance(one, Declaration) and one.value]
+    return [
+        RejectedMessage(time=event.time, **event.value)
+        for event in events
+        if isinstance(event, Declaration) and event.value
+    ]

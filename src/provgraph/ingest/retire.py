@@ -1,4 +1,4 @@
-"""Finds the jobs whose files have left, and takes their lineage away. Loads and tasks share it."""
+"""Finds the jobs whose files are gone, and retires their lineage. Loads and tasks share it."""
 
 import os
 import posixpath
@@ -6,10 +6,10 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from hashlib import sha256
 
-from provgraph.ingest.discover import NO_FORMAT, Entry, Found, is_walked, job_of
+from provgraph.ingest.discover import NO_FORMAT, Entry, SourceFile, is_walked, job_of
 from provgraph.ingest.projects import Projects, Scope, is_under
 from provgraph.ingest.read_file import Input, Outcome
-from provgraph.ingest.stored_files import Stored
+from provgraph.ingest.stored_files import StoredFiles
 from provgraph.model.lineage import RETIRED, Problem, Reading
 from provgraph.model.load_report import FileReport
 from provgraph.readers.projects.dbt.checkout import NOT_JOBS
@@ -21,10 +21,11 @@ from provgraph.readers.sql.preprocess.rules import claims
 _UNRECOGNISED = "the file is no longer in a format that provgraph reads. Fix it, or remove it to retire its lineage."
 _BLANK = b"\xef\xbb\xbf\xff\xfe\0 \t\r\n"  # in any encoding, with its byte-order mark
 _EMPTY = "It is empty now."
-LEFT = "It is no longer in its folder."
+NOT_IN_FOLDER = "It is no longer in its folder."
 
 
-def retirements(jobs: Collection[str], stored: Stored) -> dict[str, Outcome]:
+def retirements(jobs: Collection[str], stored: StoredFiles) -> dict[str, Outcome]:
+    """Return the outcomes that retire some jobs."""
     states = filter(None, map(stored.live, jobs))
     return {
         state.name: Outcome(
@@ -34,19 +35,19 @@ def retirements(jobs: Collection[str], stored: Stored) -> dict[str, Outcome]:
     }
 
 
-def retired(
-    entries: Sequence[Entry], causes: Mapping[str, str], stored: Stored
+def with_retirements(
+    entries: Sequence[Entry], causes: Mapping[str, str], stored: StoredFiles
 ) -> tuple[list[Entry], dict[str, Outcome]]:
-    """The entries, with one more for each job that they do not list, and the outcomes of the jobs that retire."""
+    """Return the entries, plus a report for each retiring job that they lack, and the outcomes that retire."""
     listed = set(map(job_of, entries))
     reports = (FileReport(job, RETIRED, notes=[why], job=job) for job, why in causes.items() if job not in listed)
     return [*entries, *reports], retirements(causes, stored)
 
 
-def vetted(entry: Entry, stored: Stored) -> Entry:
-    """A script that has been emptied says nothing any more. A file that is no longer recognised is damaged."""
+def reclassify(entry: Entry, stored: StoredFiles) -> Entry:
+    """Reclassify the file of a stored job. An emptied script is skipped, and an unrecognised file is damaged."""
     job = job_of(entry) or ""
-    is_empty = isinstance(entry, Found) and entry.reader == "sql" and not entry.source.content.strip(_BLANK)
+    is_empty = isinstance(entry, SourceFile) and entry.reader == "sql" and not entry.source.content.strip(_BLANK)
     if is_empty and job in stored.in_force:
         return FileReport(entry.path, "skipped", notes=[_EMPTY], job=job)
     if (state := stored.live(job)) is None:
@@ -57,19 +58,26 @@ def vetted(entry: Entry, stored: Stored) -> Entry:
     return entry
 
 
-def gone(jobs: Collection[str], entries: Sequence[Entry], stored: Stored | None = None) -> list[str]:
-    """What is in an unreadable folder, behind a broken link or in a damaged manifest is not known to be gone."""
-    there = {job_of(one) or "" for one in entries if not isinstance(one, FileReport) or one.status != "skipped"}
+def missing_jobs(jobs: Collection[str], entries: Sequence[Entry], stored: StoredFiles | None = None) -> list[str]:
+    """Return the jobs that have no file among the entries.
+
+    A file in an unreadable folder, behind a broken link or in a damaged manifest is not known to be gone.
+    """
+    there = {job_of(entry) or "" for entry in entries if not isinstance(entry, FileReport) or entry.status != "skipped"}
     doubtful = [
-        one.job.removesuffix("/") for one in entries if isinstance(one, FileReport) and one.job and one.problems
+        entry.job.removesuffix("/")
+        for entry in entries
+        if isinstance(entry, FileReport) and entry.job and entry.problems
     ]
     if stored and (damaged := {_project_of(job, stored) for job in doubtful if job.endswith(".json")} - {None}):
         jobs = [job for job in jobs if _project_of(job, stored) not in damaged]
     return [job for job in jobs if job not in there and not any(is_under(job, folder) for folder in doubtful)]
 
 
-def departures(entries: Sequence[Entry], folders: Sequence[Scope], stored: Stored, remote: bool) -> dict[str, str]:
-    """Each job that a load of these entries, which are all that the folders hold, retires, with the cause."""
+def retirement_causes(
+    entries: Sequence[Entry], folders: Sequence[Scope], stored: StoredFiles, remote: bool
+) -> dict[str, str]:
+    """Return the cause for each job that a load retires. The entries must be all that the folders hold."""
     states = {state.name: state for state in stored.loaded()}
     projects = {_dbt_project(entry, stored) for entry in entries} - {None}
     causes = {}
@@ -83,34 +91,40 @@ def departures(entries: Sequence[Entry], folders: Sequence[Scope], stored: Store
                 and (project is None or project in projects or is_under(project, scope.name))  # a manifest may name it
                 and (state.time >= scope.since or state.content in contents or not remote)
             ):
-                causes[job] = LEFT
+                causes[job] = NOT_IN_FOLDER
     for entry in entries:
         if isinstance(entry, FileReport) and entry.job in states and set(entry.notes) & {*NOT_JOBS, _EMPTY}:
             causes[entry.job] = entry.notes[0]
     members: dict[str | None, set[str]] = {}
-    for listing in (listing_of(one.source) for one in entries if isinstance(one, Found) and one.reader == "dbt"):
+    for listing in (
+        listing_of(entry.source) for entry in entries if isinstance(entry, SourceFile) and entry.reader == "dbt"
+    ):
         if listing and listing["members"] is not None:
             members.setdefault(project_among(listing["shared"]), set()).update(listing["members"])
     for job in (job for job in states if members and job not in members.get(_project_of(job, stored), [job])):
         causes[job] = "Its dbt project no longer has it."
-    return {job: causes[job] for job in gone(sorted(causes), entries, stored)}
+    return {job: causes[job] for job in missing_jobs(sorted(causes), entries, stored)}
 
 
-def moves(entries: Sequence[Entry], projects: Projects, stored: Stored, namespace: str | None) -> dict[str, str]:
-    """The new name of each job whose file has moved into this load.
+def moved_jobs(
+    entries: Sequence[Entry], projects: Projects, stored: StoredFiles, namespace: str | None
+) -> dict[str, str]:
+    """Return the new name of each job whose file has moved into this load.
 
-    A file has moved if it is gone, and a new one has its content. If its whole folder is gone, all of that has.
-    A load that asks for another `namespace` is about another database.
+    A file has moved if it is gone and a new one has its content. If its whole folder is gone, all of that has moved. A
+    load into another `namespace` is about another database, so nothing moves.
     """
     arrivals: defaultdict[str, list[str]] = defaultdict(list)
-    for source in (one.source for one in entries if isinstance(one, Found) and not stored.live(one.source.job)):
+    for source in (
+        entry.source for entry in entries if isinstance(entry, SourceFile) and not stored.live(entry.source.job)
+    ):
         arrivals[sha256(source.content).hexdigest()].append(source.job)
     listed = set(map(job_of, entries))
 
     def is_gone(name: str) -> bool:
         return projects.is_local(name) and not os.path.lexists(projects.root / name)
 
-    states = [one for one in stored.loaded() if one.name not in listed] if arrivals else []
+    states = [state for state in stored.loaded() if state.name not in listed] if arrivals else []
     moved, folders = {}, {}
     for state in states:
         # The files that a manifest names need never have been there.
@@ -121,15 +135,15 @@ def moves(entries: Sequence[Entry], projects: Projects, stored: Stored, namespac
             while posixpath.basename(old) == posixpath.basename(new) and is_gone(posixpath.dirname(old) or "."):
                 old, new = posixpath.dirname(old), posixpath.dirname(new)
                 folders[old] = new
-    along = ((one.name, old) for one in states for old in sorted(folders) if is_under(one.name, old))
+    along = ((state.name, old) for state in states for old in sorted(folders) if is_under(state.name, old))
     return {job: posixpath.join(folders[old], posixpath.relpath(job, old)) for job, old in along} | moved
 
 
-def _project_of(job: str, stored: Stored) -> str | None:
+def _project_of(job: str, stored: StoredFiles) -> str | None:
     state = stored.in_force.get(job) or stored.failed.get(job)
     return project_among(pattern for pattern, _ in state.companions) if state else None
 
 
-def _dbt_project(entry: Entry, stored: Stored) -> str | None:
-    listing = listing_of(entry.source) if isinstance(entry, Found) and entry.reader == "dbt" else None
+def _dbt_project(entry: Entry, stored: StoredFiles) -> str | None:
+    listing = listing_of(entry.source) if isinstance(entry, SourceFile) and entry.reader == "dbt" else None
     return project_among(listing["shared"]) if listing else _project_of(job_of(entry) or "", stored)

@@ -1,5 +1,6 @@
 """What a load needs to know of the files that are in the space already."""
 
+import json
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -11,7 +12,6 @@ from provgraph.index import namespaces as mappings
 from provgraph.index.jobs import JobState, failures, job_states
 from provgraph.index.settings import declared
 from provgraph.ingest.hidden_variables import revealed
-from provgraph.ingest.load_state import CONFIRMED, FOLDERS, PROJECTS, recalled
 from provgraph.ingest.read_file import Input
 from provgraph.lineage.catalog.space_catalog import Namespaces
 from provgraph.lineage.tasks import stored_profile, tasks_in
@@ -23,8 +23,13 @@ from provgraph.model.tasks import Task
 from provgraph.readers.files.companions import digests
 from provgraph.readers.projects.summaries import Summarising
 from provgraph.readers.registry import edition_of, readers
+from provgraph.storage.log import Log
 from provgraph.storage.store import Snapshot
 
+# What loads remember of a space besides its lineage.
+PROJECTS = "projects"  # by the name of the top folder
+FOLDERS = "folders"  # those that have been loaded with options, whose new files are read like their others
+CONFIRMED = "confirmed"  # by job: the revision that a later edition of its reader has read the same, and that edition
 READ_UNDER = "namespace-in-use"  # the kind of declaration
 DEMO = "demo"  # the bundled sample's namespace, and its folder
 _DEMO_MODELS = ("demo/models/quarterly_spend.sql", "demo/models/schema.yml")  # only its manifest names these
@@ -32,8 +37,8 @@ _NO_CONTENT = sha256(b"").hexdigest()
 
 
 @dataclass(frozen=True, slots=True)
-class Stored:
-    """By job name."""
+class StoredFiles:
+    """The files of a space, keyed by job, and the settings that affect how files are read."""
 
     in_force: Mapping[str, JobState] = field(default_factory=dict)
     failed: Mapping[str, JobState] = field(default_factory=dict)  # later attempts that failed whole
@@ -53,7 +58,7 @@ class Stored:
         return self.failed.get(job) or self.in_force.get(job)
 
     def live(self, job: str) -> JobState | None:
-        """The latest revision, unless it retired the job."""
+        """Return a job's latest revision, unless that retired it."""
         latest = self.latest(job)
         return None if latest is None or latest.status == RETIRED else latest
 
@@ -67,11 +72,11 @@ class Stored:
         return [state for state in files if not is_demo(state.name, state.settings)]
 
     def unread(self, job: str) -> list[Problem]:
-        """Why the latest attempt kept no copy of the file, if it did not."""
+        """Return why the latest attempt kept no copy of the file, if it kept none."""
         return self.problems.get(job, []) if job in self.failed and self.failed[job].content == _NO_CONTENT else []
 
-    def is_settled(self, job: str, given: Input) -> bool:
-        """A file with problems is not, so that it is read and they are reported again."""
+    def is_up_to_date(self, job: str, given: Input) -> bool:
+        """Return whether a file needs no reading. One with problems does, so that they are reported again."""
         latest = self.latest(job)
         return latest is not None and latest.status == "success" and same_input(latest, given)
 
@@ -83,30 +88,32 @@ def is_demo(job: str, settings: Settings) -> bool:
     return job in _DEMO_MODELS or (bundled("data") / job).is_file()
 
 
-def stored_in(snapshot: Snapshot) -> Stored:
+def stored_files_in(snapshot: Snapshot) -> StoredFiles:
     graphs, index = snapshot.graphs, snapshot.index
     in_force, failed = (
-        {state.name: replace(state, settings=revealed(state.settings, snapshot)) for state in some(index).values()}
-        for some in (job_states, failures)
+        {state.name: replace(state, settings=revealed(state.settings, snapshot)) for state in query(index).values()}
+        for query in (job_states, failures)
     )
     rewrites = defaultdict(list)
     for job, request, reply in run(graphs, "internal/rewrites"):
         rewrites[job].append(Rewrite(request, reply))
-    faulty = {one.revision: job for job, one in (in_force | failed).items() if one.status not in ("success", RETIRED)}
+    faulty = {
+        state.revision: job for job, state in (in_force | failed).items() if state.status not in ("success", RETIRED)
+    }
     problems = defaultdict(list)
     for revision, line, message, fragment, status in (
         run(graphs, "internal/problems", "revision", [*faulty]) if faulty else ()
     ):
         problems[faulty[revision]].append(Problem(int(line), message, fragment, status))
-    for own in problems.values():
-        own.sort(key=lambda one: (one.line, one.message, one.fragment))
+    for listed in problems.values():
+        listed.sort(key=lambda problem: (problem.line, problem.message, problem.fragment))
     namespaces, read_under = declared(index, mappings.KIND), declared(index, READ_UNDER)
     dialect = stored_profile(index).get("dialect")
-    remembered = partial(recalled, snapshot.log, snapshot.space)
+    remembered = partial(recall, snapshot.log, snapshot.space)
     for job, (revision, edition) in remembered(CONFIRMED).items():
         for states in (states for states in (in_force, failed) if job in states and states[job].revision == revision):
             states[job] = replace(states[job], edition=edition)
-    return Stored(
+    return StoredFiles(
         in_force,
         failed,
         dict(rewrites),
@@ -125,7 +132,7 @@ def same_input(state: JobState, given: Input) -> bool:
 
 
 def difference(state: JobState, given: Input, any_edition: bool = False) -> str | None:
-    """What is no longer as it was when the revision was read."""
+    """Return what has changed since the revision was read, or None."""
     if state.content != sha256(given.source.content).hexdigest():
         return "content"
     if (state.settings, state.task) != (given.source.settings, given.task):
@@ -140,3 +147,15 @@ def difference(state: JobState, given: Input, any_edition: bool = False) -> str 
     if companions != state.companions:
         return "companion"
     return None if any_edition or state.edition == edition_of(given.reader) else "reader"
+
+
+def recall(log: Log, space: int, kind: str) -> dict[str, Any]:
+    """Return what loads have remembered of one kind. It is not an event, so the store's settings hold it."""
+    name = f"load/{space}/{kind}"
+    return dict(json.loads(log.settings(name).get(name, "{}")))
+
+
+def remember(log: Log, space: int, kind: str, values: Mapping[str, Any]) -> None:
+    """Add to what loads remember of one kind."""
+    if not values.items() <= recall(log, space, kind).items():
+        log.change_setting(f"load/{space}/{kind}", lambda old: json.dumps(json.loads(old or "{}") | dict(values)))

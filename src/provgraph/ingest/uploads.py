@@ -5,23 +5,25 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
 
-from provgraph.ingest.kept_options import Kept
+from provgraph.ingest.kept_options import KeptOptions
 from provgraph.ingest.load import projects_of
-from provgraph.ingest.load_state import PROJECTS, remember
 from provgraph.ingest.projects import FileLocation, Scope, is_under
-from provgraph.ingest.stored_files import stored_in
+from provgraph.ingest.stored_files import PROJECTS, remember, stored_files_in
 from provgraph.model.lineage import Settings
 from provgraph.storage.store import Store
 
 
-def prepared(store: Store, places: Sequence[FileLocation]) -> dict[str, Any]:
-    """A project gets its name under the lock, so two that come at once cannot both take it."""
+def prepare_upload(store: Store, places: Sequence[FileLocation]) -> dict[str, Any]:
+    """Return the scopes and kept options for a client's paths, as JSON.
+
+    A project is named under the lock, so two that come at once cannot get the same name.
+    """
     with store.writing() as snapshot:
-        stored = stored_in(snapshot)
+        stored = stored_files_in(snapshot)
         projects = projects_of(stored, store.root())
-        scopes = [projects.scope_of(place, remote=True) for place in places]
+        scopes = [projects.scope_of(location, remote=True) for location in places]
         remember(snapshot.log, snapshot.space, PROJECTS, projects.changed)
-    kept, names = Kept.of(stored, ()), {scope.name for scope in scopes}
+    kept, names = KeptOptions.of(stored, ()), {scope.name for scope in scopes}
     groups: defaultdict[Settings, list[str]] = defaultdict(list)
     for job, settings in kept.by_job.items():
         if job in names or any(is_under(job, name) for name in names if name not in kept.by_job):
@@ -30,7 +32,8 @@ def prepared(store: Store, places: Sequence[FileLocation]) -> dict[str, Any]:
     return {"scopes": [list(scope) for scope in scopes], "kept": listed, "folders": dict(kept.folders)}
 
 
-def received(answer: Mapping[str, Any]) -> tuple[list[Scope], Kept]:
+def parse_upload_answer(answer: Mapping[str, Any]) -> tuple[list[Scope], KeptOptions]:
+    """Parse the server's answer, on the client."""
     groups = ((Settings.from_mapping(group["settings"]), group["jobs"]) for group in answer["kept"])
     by_job = {job: settings for settings, jobs in groups for job in jobs}
-    return [Scope(*scope) for scope in answer["scopes"]], Kept(by_job, answer["folders"])
+    return [Scope(*scope) for scope in answer["scopes"]], KeptOptions(by_job, answer["folders"])

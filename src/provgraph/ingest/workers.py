@@ -30,14 +30,14 @@ Change = tuple[str, Sequence[Definition]]  # all that a job defines by now
 
 
 def worker_count(inputs: Sequence[Input], asked: int | None) -> int:
-    """Below 2, the files are read in this process."""
+    """Return how many workers to use. Below 2, the files are read in this process."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    worthwhile = sum(len(one.source.content) for one in inputs) // BYTES_PER_WORKER
+    worthwhile = sum(len(given.source.content) for given in inputs) // BYTES_PER_WORKER
     return min(asked or min(cores, worthwhile), len(inputs))
 
 
 class Pool:
-    """Each worker keeps a copy of the catalog, which `changes` brings up to date before every file."""
+    """Worker processes. Each has a copy of the catalog, which `changes` brings up to date before every file."""
 
     def __init__(self, size: int, catalog: SpaceCatalog, changes: Sequence[Change]) -> None:
         self._catalog = catalog
@@ -48,7 +48,7 @@ class Pool:
         self._threads = ThreadPoolExecutor(size, "provgraph-reading")
 
     def start(self, given: Input) -> Callable[[], Outcome]:
-        """Have the file read. The function that is returned waits for it."""
+        """Start reading a file, and return a function that waits for its outcome."""
         if not given.source.nearby.portable:
             return lambda: read_input(given, self._catalog)
         answer = self._threads.submit(self._ask, given)
@@ -126,7 +126,7 @@ class _Worker:
         raise _NotStarted
 
     def retire(self) -> None:
-        """Safe while another thread waits for its answer."""
+        """Kill the process for good. This is safe while another thread waits for its answer."""
         self._retired = True
         if process := self._process:
             process.kill()
@@ -155,10 +155,10 @@ def _received(pipe: IO[bytes]) -> bytes:
 
 
 def serve() -> None:
-    """A worker's life. It ends with its pipes, and so with the process that started it."""
+    """Run as a worker until the pipes close, as they do when the parent ends."""
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     requests, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
-    os.dup2(2, 1)  # what a reader prints is no answer
+    os.dup2(2, 1)  # what a reader prints is not an answer
     gc.set_threshold(COLLECTION_THRESHOLD)
     readers()
     catalog = SpaceCatalog({})
@@ -171,5 +171,5 @@ def serve() -> None:
             for job, definitions in changes:
                 catalog.replace(job, definitions)
             outcome = read_input(given, catalog)
-            _send(answers, (outcome.reading, outcome.told, outcome.companions))
+            _send(answers, (outcome.reading, outcome.shapes, outcome.companions))
     os._exit(0)  # there is nothing to save, and nobody to flush to

@@ -16,13 +16,13 @@ _LISTED = 3
 
 
 def list_namespaces(index: Database) -> list[Namespace]:
-    """Those that are declared, and those that datasets are in."""
+    """List the namespaces that are declared, and those that datasets are in."""
     values = declared(index, KIND)
     counts = namespace_sizes(index)
-    said: defaultdict[str, list[tuple[str, DatasetUse]]] = defaultdict(list)
-    for iri, mention in dataset_uses(index) if values else ():
-        if name_of(mention).is_table:
-            said[mention["namespace"]].append((iri, mention))
+    uses: defaultdict[str, list[tuple[str, DatasetUse]]] = defaultdict(list)
+    for iri, use in dataset_uses(index) if values else ():
+        if name_of(use).is_table:
+            uses[use["namespace"]].append((iri, use))
     return [
         Namespace(
             name=name,
@@ -34,34 +34,40 @@ def list_namespaces(index: Database) -> list[Namespace]:
             connections=value.get("connections", []),
             links=value.get("links", {}),
             datasets=counts[name],
-            notes=list(_notes(Mappings(values), name, said[name])) if name in values else [],
+            notes=list(_notes(Mappings(values), name, uses[name])) if name in values else [],
         )
         for name in sorted(values.keys() | counts.keys())
         for value in [values.get(name, {})]
     ]
 
 
-def _notes(mappings: Mappings, name: str, said: list[tuple[str, DatasetUse]]) -> Iterator[str]:
+def _notes(mappings: Mappings, name: str, uses: list[tuple[str, DatasetUse]]) -> Iterator[str]:
     value = mappings.declared[name]
     levels = 3 if has_schemas(value.get("type", "")) else 2
-    short = {one["key"][-1] for _, one in said if len(one["key"]) < levels}
-    databases = {one["parts"][0] for _, one in said if len(one["key"]) == levels and one["key"][-1] in short}
+    short = {use["key"][-1] for _, use in uses if len(use["key"]) < levels}
+    databases = {use["parts"][0] for _, use in uses if len(use["key"]) == levels and use["key"][-1] in short}
     if databases and not value.get("database"):
         yield (
             f"Some tables are named both with the database {min(databases)} and without, and stay apart. "
             "If that is the default database, set it with --database."
         )
-    written = (one["origin"]["namespace"] for _, one in said if "origin" in one and len(one["key"]) < levels)
-    merged = {connection_of(one).database.lower() for one in written if mappings.bound_to(one) == name} - {""}
+    written = (use["origin"]["namespace"] for _, use in uses if "origin" in use and len(use["key"]) < levels)
+    merged = {
+        connection_of(namespace).database.lower() for namespace in written if mappings.bound_to(namespace) == name
+    } - {""}
     if len(merged) > 1 and not value.get("database"):
         yield (
-            f"Its connections name the databases {', '.join(sorted(merged))}, whose tables are taken for the same. "
+            f"Its connections name the databases {', '.join(sorted(merged))}, whose tables are treated as the same. "
             "Set --database to keep them apart."
         )
     keys: defaultdict[str, set[str]] = defaultdict(set)
-    for iri, one in said:
-        if one["rank"] == PARSED and one["type"] != "dataset":
-            keys[iri].add((one.get("origin") or one)["key"][-1])
-    clashes = sorted(" and ".join(sorted(some)) for some in keys.values() if len({*map(str.lower, some)}) < len(some))
+    for iri, use in uses:
+        if use["rank"] == PARSED and use["type"] != "dataset":
+            keys[iri].add((use.get("origin") or use)["key"][-1])
+    clashes = sorted(
+        " and ".join(sorted(spellings))
+        for spellings in keys.values()
+        if len({*map(str.lower, spellings)}) < len(spellings)
+    )
     if clashes:
-        yield f"These are taken for one table: {'; '.join(clashes[:_LISTED])}. If they are two, set --case-sensitive."
+        yield f"These are treated as one table: {'; '.join(clashes[:_LISTED])}. If they are two, set --case-sensitive."

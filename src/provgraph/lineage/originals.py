@@ -11,26 +11,27 @@ from provgraph.storage.log import Log
 
 
 def _revisions(log: Log, space: int, job: str) -> dict[str, Revision]:
-    entries = (one for one in log.entries(space, job=find_job(log, space, job)) if one.header.type == "revision")
-    if found := {entry.header.id: revision_from(read_xml(entry.xml)) for entry in entries}:
-        return found
+    entries = (entry for entry in log.entries(space, job=find_job(log, space, job)) if entry.header.type == "revision")
+    if revisions := {entry.header.id: revision_from(read_xml(entry.xml)) for entry in entries}:
+        return revisions
     raise UsageError(f'The job "{job}" was not read from a file, so it has no revisions.')
 
 
 def revisions(log: Log, space: int, job: str) -> list[RevisionSummary]:
+    """List a file's revisions, oldest first."""
     return [
         RevisionSummary(
-            one.job,
-            one.number,
-            one.time,
-            one.reading.status,
-            one.task_run,
-            one.user,
-            one.content,
-            [*_companions(one)],
+            revision.job,
+            revision.number,
+            revision.time,
+            revision.reading.status,
+            revision.task_run,
+            revision.user,
+            revision.content,
+            [*_companions(revision)],
             iri,
         )
-        for iri, one in _revisions(log, space, job).items()
+        for iri, revision in _revisions(log, space, job).items()
     ]
 
 
@@ -39,8 +40,12 @@ def _companions(revision: Revision) -> dict[str, str]:
 
 
 def original(log: Log, space: int, job: str, number: int | None, companion: str | None) -> bytes:
-    """By default of the last revision that had a file."""
-    kept = {one.number: one for one in _revisions(log, space, job).values() if one.reading.status != RETIRED}
+    """Return the bytes that a revision was read from, or a companion's. The default is the last that had a file."""
+    kept = {
+        revision.number: revision
+        for revision in _revisions(log, space, job).values()
+        if revision.reading.status != RETIRED
+    }
     revision = kept.get(max(kept, default=0) if number is None else number)
     if revision is None:
         listed = ", ".join(map(str, kept)) or "none"

@@ -1,4 +1,4 @@
-"""The parse report: how the latest reading of each file fared, from what its revision holds."""
+"""The parse report: the status, problems and notes of the latest reading of each file."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
@@ -16,6 +16,7 @@ _NOT_FILES = ("link", "term")  # what people state by hand has revisions too
 
 
 def parse_report(snapshot: Snapshot, job: str | None) -> ParseReport:
+    """Return the report of one job, or of all files."""
     graphs, index = snapshot.graphs, snapshot.index
     in_force = {iri: state for iri, state in job_states(index).items() if state.status != RETIRED}
     latest = {iri: state for iri, state in (in_force | failures(index)).items() if state.reader not in _NOT_FILES}
@@ -34,12 +35,14 @@ def parse_report(snapshot: Snapshot, job: str | None) -> ParseReport:
         JobReport(
             path=state.name,
             status=state.status,
-            problems=sorted(problems[state.revision], key=lambda one: (one.line, one.message, one.fragment)),
+            problems=sorted(
+                problems[state.revision], key=lambda problem: (problem.line, problem.message, problem.fragment)
+            ),
             notes=sorted(notes[state.revision]),
             dialect=state.dialect,
             revision=state.number,
             revision_in_force=in_force[iri].number if iri in in_force else None,
-            statements=[StatementStatus(*one) for one in unpack_statements(packed.get(state.revision, ""))],
+            statements=[StatementStatus(*fields) for fields in unpack_statements(packed.get(state.revision, ""))],
         )
         for iri, state in sorted(latest.items(), key=lambda item: item[1].name)
     ]

@@ -28,38 +28,39 @@ class _Use:
 
 
 def unbound(index: Database) -> list[Unbound]:
+    """List the connections and database links that are not bound to a namespace."""
     mappings = Mappings(declared(index, KIND))
     names = job_names(index)
     given = {state.settings.namespace for state in job_states(index).values()}
     uses: defaultdict[tuple[str, str, bool], _Use] = defaultdict(_Use)  # by name and namespace, links apart
-    homes: dict[str, _Tables] = {name: set() for name in mappings.declared}
-    for _, mention in dataset_uses(index):
-        namespace, parts = mention["namespace"], mention["parts"]
-        if not name_of(mention).is_table or mention["rank"] >= SYMLINKED:
+    candidates: dict[str, _Tables] = {name: set() for name in mappings.declared}
+    for _, dataset_use in dataset_uses(index):
+        namespace, parts = dataset_use["namespace"], dataset_use["parts"]
+        if not name_of(dataset_use).is_table or dataset_use["rank"] >= SYMLINKED:
             continue
-        written = (mention.get("origin") or mention)["namespace"]
+        written = (dataset_use.get("origin") or dataset_use)["namespace"]
         at_home = namespace in mappings.declared or namespace in given
         if link := linked(parts) or (_other_database(mappings, namespace, parts) if at_home else None):
             use, parts = uses[link[0].upper(), namespace, True], parts[link[1] : link[2]]
             use.kind = "link"
         elif at_home:
-            homes.setdefault(namespace, set()).add(_table(parts))
+            candidates.setdefault(namespace, set()).add(_table(parts))
             continue
         else:
             use = uses[namespace, namespace, False]
-            use.kind = use.kind if mention["assertion"] else "connection"
+            use.kind = use.kind if dataset_use["assertion"] else "connection"
             use.connections.add(connection_of(written))
         use.tables.add(_table(parts))
-        use.jobs.update(filter(None, [names[mention["job"]]]))
+        use.jobs.update(filter(None, [names[dataset_use["job"]]]))
         if len(parts) == (3 if link or has_schemas(connection_of(written).kind) else 2):
             use.databases.add(parts[0])
-    return [_unbound(name, namespace, use, homes, mappings) for (name, namespace, _), use in sorted(uses.items())]
+    return [_unbound(name, namespace, use, candidates, mappings) for (name, namespace, _), use in sorted(uses.items())]
 
 
 def _other_database(mappings: Mappings, namespace: str, parts: list[str]) -> tuple[str, int, int] | None:
-    """A database that another namespace has as its default may be that one, or another server's of the same name."""
+    """Treat a database that is another namespace's default as a link: it may be that one, or only a namesake."""
     if len(parts) == 3:
-        databases = (one.get("database", "") for name, one in mappings.declared.items() if name != namespace)
+        databases = (value.get("database", "") for name, value in mappings.declared.items() if name != namespace)
         if parts[0].lower() in map(str.lower, databases):
             return parts[0], 1, 3
     return None
@@ -69,18 +70,22 @@ def _table(parts: list[str]) -> tuple[str, str]:
     return "".join(parts[-2:-1]).lower(), parts[-1].partition("@")[0].lower()
 
 
-def _unbound(name: str, namespace: str, use: _Use, homes: Mapping[str, _Tables], mappings: Mappings) -> Unbound:
-    words = {name, *use.databases, *(word for one in use.connections for word in (one.name, one.database))}
+def _unbound(name: str, namespace: str, use: _Use, candidates: Mapping[str, _Tables], mappings: Mappings) -> Unbound:
+    words = {
+        name,
+        *use.databases,
+        *(word for connection in use.connections for word in (connection.name, connection.database)),
+    }
     words = {word.lower() for word in words if word}
     ranked = []
-    for home, tables in homes.items():
+    for home, tables in candidates.items():
         any_schema = {table for _, table in tables}
         shared = sum(
             table in any_schema and (not schema or (schema, table) in tables or ("", table) in tables)
             for schema, table in use.tables
         )
-        own = {home.lower(), mappings.declared.get(home, {}).get("database", "").lower()}
-        alike = min(own & words, default="")
+        aliases = {home.lower(), mappings.declared.get(home, {}).get("database", "").lower()}
+        alike = min(aliases & words, default="")
         if (shared or alike) and not (use.kind == "link" and home == namespace):
             reasons = [f"has {shared} of its {len(use.tables)} tables"] * bool(shared)
             reasons += [f'is also called "{alike}"'] * bool(alike)
@@ -92,7 +97,11 @@ def _unbound(name: str, namespace: str, use: _Use, homes: Mapping[str, _Tables],
     else:
         command = [target, "--connection", name]
         # A database in a name is the default only where names are always whole.
-        databases = use.databases if use.kind == "openlineage" else {one.database for one in use.connections} - {""}
+        databases = (
+            use.databases
+            if use.kind == "openlineage"
+            else {connection.database for connection in use.connections} - {""}
+        )
         if len(databases) == 1 and not mappings.declared.get(target, {}).get("database"):
             command += ["--database", *databases]
     reason = min(ranked)[3] if ranked else None
@@ -100,7 +109,7 @@ def _unbound(name: str, namespace: str, use: _Use, homes: Mapping[str, _Tables],
         name,
         use.kind,
         namespace,
-        sorted({one.name for one in use.connections} - {"", name}),
+        sorted({connection.name for connection in use.connections} - {"", name}),
         len(use.tables),
         sorted(use.jobs),
         matches,

@@ -6,7 +6,7 @@ from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 import provgraph
-from provgraph.admin.event_retention import resting
+from provgraph.admin.retention import needed_events
 from provgraph.index.compare import index_lines
 from provgraph.records.events import decode
 from tests.events import DELETED, STREAMING, about, at, change, columns, dataset, event, parent, schema, symlinks
@@ -69,7 +69,7 @@ def test_retained_records_give_the_same_current_graph(events):
     whole = spaces([events])
     log, number = whole._store.log(), whole._store.space_id()
     by_job = [[decode(one.header, one.xml) for one in log.entries(number, job=job)] for job in log.jobs(number)]
-    kept = [json.loads(one.event.text) for some in by_job for one in some if one.header.id in resting(some)]
+    kept = [json.loads(one.event.text) for some in by_job for one in some if one.header.id in needed_events(some)]
     pruned, everything = spaces([kept]), "SELECT * { ?s ?p ?o } ORDER BY ?s ?p ?o"
     assert pruned.edges() == whole.edges()
     assert pruned.query(everything, scope="current").render("csv") == whole.query(everything, scope="current").render(
@@ -80,4 +80,4 @@ def test_retained_records_give_the_same_current_graph(events):
 def test_repeated_runs_are_not_retained(space):
     space.emit([event(kind, n, "a -> b", run=f"r{n}") for n in range(5) for kind in ("START", "COMPLETE")])
     records = [decode(one.header, one.xml) for one in space._store.log().entries(space._store.space_id())]
-    assert resting(records) == {one.header.id for one in records[-2:]}
+    assert needed_events(records) == {one.header.id for one in records[-2:]}

@@ -4,7 +4,7 @@ import shutil
 import pytest
 
 import provgraph
-from provgraph.ingest.tasks.sources import chooser
+from provgraph.ingest.tasks.sources import path_filter
 from tests.support import arrows, write
 
 SETUP = """
@@ -93,7 +93,7 @@ def test_the_file_may_be_saved_in_another_way(space, project, encoding):
         ("[tasks.x]\nsource = 'a'\ndialect = 'postgress'", "Did you mean postgres"),
         ("[tasks.x]\nsource = 'a'\nrules = [{type = 'regex'}]", "Rule 1"),
         ("[tasks.x]\nsource = 'postgresql://u:p@h/d'", "no password"),
-        ("[tasks.'a/b']\nsource = 'a'", "cannot name a task"),
+        ("[tasks.'a/b']\nsource = 'a'", "is not a valid task name"),
         ("[namespaces.x]\naliases = ['dw']", "cannot be bound"),
         ("[tasks]\nx = 1", "must be a table"),
         ("[tasks.x", "not valid TOML.*line"),
@@ -130,7 +130,7 @@ def test_environments_never_mix(space, project, load):
     ],
 )
 def test_patterns_work_as_in_gitignore(pattern, matched):
-    assert " ".join(filter(chooser([pattern], []), ["a.sql", "d/b.SQL", "d/e/c.sql", "e"])) == matched
+    assert " ".join(filter(path_filter([pattern], []), ["a.sql", "d/b.SQL", "d/e/c.sql", "e"])) == matched
 
 
 def test_the_commands_take_a_space_from_nothing_to_a_traced_folder(run, project):

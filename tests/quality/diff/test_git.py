@@ -111,7 +111,7 @@ def test_a_sparse_checkout_is_compared_whole(commit, git, run):
     assert needs(gate(run)) == [("cents", "other/v.sql", 1), ("cents", "sql/fares.sql", 3)]
 
 
-def test_ignored_files_and_installed_packages_are_no_change(commit, run, tmp_path, monkeypatch):
+def test_ignored_files_and_installed_packages_are_not_a_change(commit, run, tmp_path, monkeypatch):
     commit(DBT)
     write(tmp_path, INSTALLED)
     diff = provgraph.diff(".", "main")

@@ -81,7 +81,7 @@ def test_a_routine_that_only_an_earlier_migration_called(compared):
         (True, "teardown.sql", "DROP TABLE rides", 0),
     ],
 )
-def test_a_script_that_is_no_migration(has_ddl, name, script, status, compared):
+def test_a_script_that_is_not_a_migration(has_ddl, name, script, status, compared):
     files = {"stage.sql": "CREATE TABLE staged AS SELECT cents FROM rides", "use.sql": "SELECT cents FROM staged"}
     files |= {"ddl.sql": "CREATE TABLE rides (id int, cents int)"} if has_ddl else {}
     diff = compared(files, {name: f"\n{script}"})

@@ -145,7 +145,7 @@ def test_an_old_mistake_in_other_words_is_not_new(compared):
     assert compared(DBT | staging("id"), {STG: "{{ config(schema='x') }}" + staging("id, fares")[STG]}).ok
 
 
-def test_a_profile_of_another_target_is_no_change(compared):
+def test_a_profile_of_another_target_is_not_a_change(compared):
     profile = "shop: {{target: a, outputs: {{a: {{type: postgres, dbname: d, schema: {}}}}}}}"
     files = (
         DBT
@@ -256,7 +256,7 @@ def test_a_column_that_is_still_filled_but_no_longer_listed(compared):
     assert [(one.column, one.assumed) for one in diff.changes if one.breaking] == [("note", True)]
 
 
-def test_aliases_and_ctes_are_no_change(compared):
+def test_aliases_and_ctes_are_not_a_change(compared):
     view = "CREATE VIEW fares AS WITH c AS (SELECT * FROM rides) SELECT c.cents FROM c"
     assert compared(USE, {"fares.sql": view}).changes == []
 

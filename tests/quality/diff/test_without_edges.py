@@ -93,7 +93,7 @@ def test_an_unplaced_name_behind_a_connection(compared):
     assert (diff.status, [one.file for one in diff.unchecked]) == (3, ["pr/r.rdl"])
 
 
-def test_a_migration_stands_for_its_series(commit, tmp_path):
+def test_a_migration_is_compared_with_its_whole_series(commit, tmp_path):
     commit(SCHEMA)
     write(tmp_path, DROP_A)
     changes = provgraph.diff(V2, "main", dialect="postgres").changes

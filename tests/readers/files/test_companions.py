@@ -4,9 +4,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from provgraph.ingest.kept_options import Asked
+from provgraph.ingest.kept_options import LoadOptions
 from provgraph.ingest.load import load_contents
-from provgraph.ingest.plan import quietly
+from provgraph.ingest.plan import no_progress
 from provgraph.model.lineage import Settings
 from provgraph.readers import registry
 from provgraph.readers.files.companions import DiskTree, InTree, Nearby
@@ -72,7 +72,7 @@ def test_a_file_is_read_again_when_a_companion_changes_comes_or_goes(copies, spa
 
 
 def test_a_file_from_memory_is_read_again_with_its_stored_companions(copies, space, load):
-    load_contents(space._store, {"in/v.copy": b"v"}, Asked(Settings()), quietly, beside={"in/1.from": b"s"})
+    load_contents(space._store, {"in/v.copy": b"v"}, LoadOptions(Settings()), no_progress, beside={"in/1.from": b"s"})
     space.rebuild()
     load({"ddl.sql": "CREATE TABLE s (a int);"})
     assert arrows(space.edges()) == {"s.a -> v.a data"}

@@ -12,11 +12,12 @@ from typing import Any, NamedTuple
 
 from provgraph.api.client import wire
 from provgraph.api.client.connection import Connection
-from provgraph.ingest.discover import MAX_FILE_BYTES, EventFile, Found, discover, job_of
-from provgraph.ingest.kept_options import Asked
-from provgraph.ingest.load import SENT, is_empty_folder, with_notes
-from provgraph.ingest.projects import git_top, places_of
-from provgraph.ingest.uploads import received
+from provgraph.ingest.discover import MAX_FILE_BYTES, EventFile, SourceFile, discover, job_of
+from provgraph.ingest.kept_options import LoadOptions
+from provgraph.ingest.load import SENT, is_empty_folder
+from provgraph.ingest.load_report import with_notes
+from provgraph.ingest.projects import git_top, locate
+from provgraph.ingest.uploads import parse_upload_answer
 from provgraph.model.errors import InputError
 from provgraph.model.lineage import RETIRED, Problem, Rule, Settings, options_from
 from provgraph.model.load_report import FileReport, LoadReport
@@ -62,11 +63,11 @@ def upload(
     settings = Settings(dialect=dialect, variables=values, rules=rules_from(tables), options=options, **texts)
     given |= {"rules": tables, "variables": dict(values)}
     root, max_bytes = _root(), int(body_mb * 1e6 * _BODY_SHARE)
-    places = [asdict(place) for place in places_of(paths, root)]
-    scopes, kept = received(connection.json("POST", "load/names", {"places": places}))
+    places = [asdict(place) for place in locate(paths, root)]
+    scopes, kept = parse_upload_answer(connection.json("POST", "load/names", {"places": places}))
     folders = [scope for scope, path in zip(scopes, paths, strict=True) if os.path.isdir(path)]  # noqa: PTH112
     kept.loading, named = [scope.name for scope in folders], {scope.name for scope in scopes}
-    asked = Asked(settings, reset=bool(given.get("reset")))
+    asked = LoadOptions(settings, reset=bool(given.get("reset")))
     reports: dict[str, FileReport] = {}
     files: list[_UploadFile] = []
     others: list[FileReport] = []
@@ -133,7 +134,7 @@ class _EmptyCatalog:
         return UNKNOWN
 
 
-def _upload_file(entry: Found | EventFile) -> _UploadFile:
+def _upload_file(entry: SourceFile | EventFile) -> _UploadFile:
     if isinstance(entry, EventFile):
         content = entry.content
         if isinstance(content, Path):

@@ -8,11 +8,11 @@ from threading import Condition, Lock, Thread
 from time import monotonic
 
 from provgraph.api.space import Space
-from provgraph.ingest.events import Prepared, commit_events, prepare
+from provgraph.ingest.events import PreparedEvent, commit_events, prepare
 from provgraph.storage.log import Commit
 from provgraph.storage.store import Store
 
-__all__ = ["BackgroundIndexer", "EventIntake", "Prepared", "prepare"]
+__all__ = ["BackgroundIndexer", "EventIntake", "PreparedEvent", "prepare"]
 
 # Opening and closing the graphs costs as much as indexing a hundred events, so indexing waits for a pause.
 _PAUSE_SECONDS, _LONGEST_SECONDS = 1.0, 10.0
@@ -109,10 +109,10 @@ class EventIntake:
 
     def __init__(self) -> None:
         self.indexer = BackgroundIndexer()
-        self._waiting: dict[Store, list[tuple[Sequence[Prepared], asyncio.Future[list[bool]]]]] = {}
+        self._waiting: dict[Store, list[tuple[Sequence[PreparedEvent], asyncio.Future[list[bool]]]]] = {}
         self._committing: dict[Store, asyncio.Task[None]] = {}
 
-    async def store(self, space: Space, events: Sequence[Prepared]) -> list[bool]:
+    async def store(self, space: Space, events: Sequence[PreparedEvent]) -> list[bool]:
         """Store events durably, and return for each whether it is new."""
         store = space._store
         done: asyncio.Future[list[bool]] = asyncio.get_running_loop().create_future()

@@ -11,7 +11,7 @@ from provgraph.model.load_report import FileReport, LoadReport
 from provgraph.model.users import AccessError
 
 if TYPE_CHECKING:
-    from provgraph.ingest.kept_options import Asked
+    from provgraph.ingest.kept_options import LoadOptions
 
 __all__ = ["FileLocation", "UploadedBatch", "load_batch", "name_paths"]
 
@@ -20,16 +20,16 @@ class UploadedBatch(NamedTuple):
     files: dict[str, bytes]  # by job name
     companions: dict[str, bytes]
     named: list[str]  # the files that the user named, for which an unknown format is an error
-    options: "Asked"
+    options: "LoadOptions"
     folders: list[tuple[str, str, str]]  # as `name_paths` returned them
     others: list[FileReport] | None  # everything else in those folders; None until the last batch
 
 
 def name_paths(locations: list[FileLocation], space: Space) -> dict[str, Any]:
     """Return what a client's paths are called in job names, and the options that are stored for them."""
-    from provgraph.ingest.uploads import prepared
+    from provgraph.ingest.uploads import prepare_upload
 
-    return prepared(space._store, locations)
+    return prepare_upload(space._store, locations)
 
 
 def load_batch(batch: UploadedBatch, is_curator: bool, space: Space) -> LoadReport:
@@ -54,10 +54,10 @@ def load_batch(batch: UploadedBatch, is_curator: bool, space: Space) -> LoadRepo
 
 def _curated_jobs(names: Iterable[str], space: Space) -> list[str]:
     """Return those of the named jobs that hold links or terms."""
-    from provgraph.ingest.stored_files import stored_in
+    from provgraph.ingest.stored_files import stored_files_in
 
     if not space._store.exists():
         return []
     with space._reading() as snapshot:
-        stored = stored_in(snapshot)
+        stored = stored_files_in(snapshot)
     return sorted(name for name in names if (state := stored.live(name)) and state.reader in ("link", "term"))

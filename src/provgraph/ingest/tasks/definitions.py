@@ -1,54 +1,66 @@
-"""Tasks as they are declared: checking one, storing it, and finding it again."""
+"""Validates and stores the declarations of tasks."""
 
 import json
 import os
 import re
 from collections.abc import Mapping
-from dataclasses import asdict
+from contextlib import suppress
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
 from provgraph.index.settings import Value, declaration_records
-from provgraph.ingest.hidden_variables import Withholding
-from provgraph.ingest.load import check
+from provgraph.ingest.discover import SourceFile
+from provgraph.ingest.hidden_variables import WithheldValues
+from provgraph.ingest.load import check_settings
+from provgraph.ingest.plan import no_progress
+from provgraph.ingest.read_file import Input, read_input
 from provgraph.ingest.tasks import fields, variables
-from provgraph.ingest.tasks.name_variables import probed_names
+from provgraph.ingest.tasks.sources import entries_of
+from provgraph.lineage.catalog.space_catalog import SpaceCatalog
 from provgraph.lineage.tasks import TASK, find_task, tasks_in
-from provgraph.model.errors import UsageError, require_choice
+from provgraph.model.current_user import authenticated_user
+from provgraph.model.errors import ProvgraphError, UsageError, require_choice
 from provgraph.model.lineage import Rule, Settings, options_from
 from provgraph.model.secrets import MASK, names_a_secret
 from provgraph.model.tasks import IMPORT_MODES, TASK_KINDS, Task
 from provgraph.readers.database.addresses import check_address
+from provgraph.readers.redaction import values_in_names, variables_in
 from provgraph.readers.sql.preprocess.rules import read_rules, rules_from, variables_from
 from provgraph.storage.store import Store
 
+_FILES_PER_VARIABLE = 3
 _DEFAULTS = {name: value for name, value in asdict(Task("", "")).items() if name != "name"}
 
 
 def task_value(name: str, given: Mapping[str, Any], folder: Path, root: Path) -> Value:
-    """What is stored of a task, whose paths are given from `folder`: all that is not the default, and its kind."""
+    """Validate a task whose paths are relative to `folder`. Return its kind and non-default settings, to store."""
     if not isinstance(name, str) or not re.fullmatch(r"\w[\w.-]{0,63}", name):
-        raise UsageError(f"{name!r} cannot name a task. Use up to 64 letters, digits, dots, hyphens and underscores.")
-    value = {key: _checked(key, one, folder) for key, one in fields.known(given, _DEFAULTS, "A task").items()}
+        raise UsageError(
+            f"{name!r} is not a valid task name. Use up to 64 letters, digits, dots, hyphens and underscores."
+        )
+    value = {
+        key: _checked(key, setting, folder) for key, setting in fields.non_empty(given, _DEFAULTS, "A task").items()
+    }
     if "source" not in value:
         raise UsageError("A task needs a source: a folder, a file, or the address of a database.")
     live = "://" in value["source"]
     task = Task(name, **{"kind": "database" if live else "scripts", **value})
     if live:
         check_address(task.source)
-    value["source"] = moved(task.source, folder, root)
-    _check_whole(task)
+    value["source"] = rebased_source(task.source, folder, root)
+    _check_combination(task)
     value = {key: value[key] for key in _DEFAULTS if value.get(key) not in (None, _DEFAULTS[key])}
     return {"kind": task.kind} | value
 
 
-def moved(source: str, before: Path, after: Path) -> str:
-    """A source whose path is counted from one folder, as it is from another. Links are kept, as they may move on."""
+def rebased_source(source: str, before: Path, after: Path) -> str:
+    """Return a source that is relative to one folder as relative to another. Symbolic links are not resolved."""
     sqlite = re.match(r"sqlite(?:\+\w+)?:///(?:file:)?", source)
     if "://" in source and not sqlite:
         return source
     path, mark, query = source[sqlite.end() :].partition("?") if sqlite else (source, "", "")
-    whole, start = (Path(os.path.normpath(one.absolute())) for one in (before / Path(path).expanduser(), after))
+    whole, start = (Path(os.path.normpath(folder.absolute())) for folder in (before / Path(path).expanduser(), after))
     near = whole.parts[: min(len(start.parts), 2)] == start.parts[:2]
     return (
         (sqlite[0] if sqlite else "")
@@ -90,7 +102,8 @@ def _rule_table(rule: Rule) -> dict[str, Any]:
     return dict(json.loads(json.dumps({"type": rule.type, **({"files": rule.files} if rule.files else {}), **options})))
 
 
-def _check_whole(task: Task) -> None:
+def _check_combination(task: Task) -> None:
+    """Raise `UsageError` if a task's settings do not fit together."""
     require_choice("kind of task", task.kind, TASK_KINDS)
     require_choice("mode", task.mode, IMPORT_MODES)
     if task.is_live and task.kind != "database":
@@ -102,7 +115,7 @@ def _check_whole(task: Task) -> None:
     # The value is not repeated, in case it is the password.
     if not re.fullmatch(r"[A-Z_][A-Z0-9_]*", task.password_variable or "NONE"):
         raise UsageError('"password_variable" must name an environment variable, in capitals, and not be the password.')
-    check(settings_of(task), None)
+    check_settings(settings_of(task), None)
 
 
 def settings_of(task: Task) -> Settings:
@@ -121,8 +134,8 @@ def settings_of(task: Task) -> Settings:
 
 
 def changed_task(name: str, stored: Value, changes: Mapping[str, Any], root: Path) -> Value:
-    """Paths in the changes are from the working folder."""
-    source = {"source": moved(stored["source"], root, Path.cwd())} if stored else {}
+    """Return a stored task with some changes. Paths in those are relative to the working folder."""
+    source = {"source": rebased_source(stored["source"], root, Path.cwd())} if stored else {}
     value, missing = variables.unmasked(task_value(name, {**stored, **source, **changes}, Path.cwd(), root), stored)
     if missing:
         raise UsageError(f'The value of "{missing[0]}" is {MASK}, as a listing hides it. Give its true value.')
@@ -133,18 +146,20 @@ def to_record(
     wanted: Mapping[str, Value], stored: Mapping[str, Value], root: Path
 ) -> tuple[dict[str, Value], dict[str, bytes]]:
     """Return the tasks that have changed, as their records hold them, and the files with their withheld values."""
-    withholding, values = Withholding(), {}
+    withheld_values, values = WithheldValues(), {}
     for name, value in wanted.items():
         if value != stored.get(name):
             task = Task(name, **value)
-            values[name] = variables.recorded(value, probed_names(task, settings_of(task), root), withholding)
-    return values, withholding.originals
+            values[name] = variables.recorded(
+                value, _variables_in_names(task, settings_of(task), root), withheld_values
+            )
+    return values, withheld_values.originals
 
 
 def set_task(
     store: Store, name: str, changes: Mapping[str, Any], exists: bool | None = None, kind: str | None = None
 ) -> Task:
-    """`exists` says whether it must be there already, or must not. A `kind` is one that it must have, or get."""
+    """Add or change a task. `exists` says whether it must exist already, or must not. It must have or get `kind`."""
     root, changes = store.root(), {**changes, "kind": kind} if kind else changes
     if not store.exists() and not exists:
         changed_task(name, {}, changes, root)  # before a store is made
@@ -155,10 +170,38 @@ def set_task(
         if exists:
             find_task(tasks_in(snapshot.index), name)
         elif exists is not None and name in stored:
-            raise UsageError(f'The task "{name}" is there already. Change it with `provgraph task set`.')
+            raise UsageError(f'The task "{name}" already exists. Change it with `provgraph task set`.')
         elif kind and name in stored and stored[name]["kind"] != kind:
             raise UsageError(f'"{name}" is a task of kind {stored[name]["kind"]}. Give this one another name.')
         value = changed_task(name, stored.get(name, {}), changes, root)
         values, originals = to_record({name: value}, stored, root)
         store.append(snapshot, declaration_records(snapshot.index, TASK, values), originals)
         return variables.shown_tasks(snapshot, [tasks_in(snapshot.index)[name]])[0]
+
+
+def _variables_in_names(task: Task, settings: Settings, root: Path) -> set[tuple[str, str]]:
+    """Return the variables that are part of a name in the first few files that mention them.
+
+    A set-up file can then hold their values before the task has run. Nothing is read in a server's own process, from a
+    live database, or where a language model would be asked.
+    """
+    variables = variables_in(settings)
+    if (
+        not variables
+        or authenticated_user.get()
+        or task.is_live
+        or any(rule.type == "model" for rule in settings.rules)
+    ):
+        return set()
+    in_names: set[tuple[str, str]] = set()
+    task = replace(task, source=os.path.normpath(root / task.source))  # the store's own folder may not be there yet
+    unbound = replace(settings, forced_binding=False)  # which would fail every file, as no table is known here
+    with suppress(ProvgraphError):  # the source need not be there yet
+        files = [entry for entry in entries_of(task, unbound, root, no_progress) if isinstance(entry, SourceFile)]
+        for name, value in variables:
+            mentioning = [file for file in files if name.lower().encode() in file.source.content.lower()]
+            for file in mentioning[:_FILES_PER_VARIABLE]:
+                if (name, value) not in in_names:
+                    outcome = read_input(Input(file.reader, file.source), SpaceCatalog({}))
+                    in_names |= values_in_names(outcome.reading, file.source, outcome.companions)
+    return in_names

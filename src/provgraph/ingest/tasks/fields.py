@@ -1,4 +1,4 @@
-"""Checks the values that people type for a profile or a task."""
+"""Validates the values that users give for a profile or a task."""
 
 from collections.abc import Collection, Mapping
 from difflib import get_close_matches
@@ -9,8 +9,8 @@ from provgraph.model.errors import UsageError
 _MAX_LENGTH = 10_000
 
 
-def known(values: Mapping[str, Any], names: Collection[str], what: str) -> dict[str, Any]:
-    """Those that are set. Nothing, as None or as an empty value, is the same as leaving one out."""
+def non_empty(values: Mapping[str, Any], names: Collection[str], what: str) -> dict[str, Any]:
+    """Return the values that are set, and refuse unknown names. None or an empty value counts as left out."""
     for name in values:
         if name not in names:
             near = get_close_matches(str(name).replace("engine", "dialect"), names, 1)
@@ -32,7 +32,7 @@ def text(name: str, value: object) -> str:
 def texts(name: str, value: object) -> list[str]:
     items = [value] if isinstance(value, str) else value
     if not isinstance(items, list | tuple) or not all(isinstance(item, str) for item in items):
-        raise UsageError(f'"{name}" must be a list of texts.')
+        raise UsageError(f'"{name}" must be a list of strings.')
     return list(dict.fromkeys(text(name, item) for item in items if item))
 
 

@@ -1,4 +1,4 @@
-"""What a space is for: its scope, systems, environment, owner and default dialect."""
+"""Validates and stores a space's profile: its scope, systems, environment, owner and default dialect."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -16,8 +16,10 @@ _ENVIRONMENTS = {"dev": "development", "testing": "test", "prod": "production", 
 
 
 def profile_value(given: Mapping[str, Any]) -> Value:
-    value = fields.known(given, _FIELDS, "A space")
-    value = {name: (fields.texts if name == "systems" else fields.text)(name, one) for name, one in value.items()}
+    value = fields.non_empty(given, _FIELDS, "A space")
+    value = {
+        name: (fields.texts if name == "systems" else fields.text)(name, setting) for name, setting in value.items()
+    }
     if "environment" in value:
         word = normalize("NFKC", value["environment"]).lower().rstrip(". ")
         value["environment"] = _ENVIRONMENTS.get(word, word)
@@ -27,7 +29,7 @@ def profile_value(given: Mapping[str, Any]) -> Value:
 
 
 def check_environment(snapshot: Snapshot, space: str, value: Value) -> None:
-    """A space's history belongs to the environment that it was given, so that cannot be changed afterwards."""
+    """Refuse to change the environment of a space that has lineage, as its history belongs to that one."""
     before, after = stored_profile(snapshot.index).get("environment"), value.get("environment")
     if before not in (None, after) and _has_lineage(snapshot):
         wanted = f"become {after}" if after else "lose its environment"
@@ -44,7 +46,7 @@ def _has_lineage(snapshot: Snapshot) -> bool:
 def set_profile(store: Store, changes: Mapping[str, Any], create: bool = False) -> Profile:
     profile_value(changes)  # before a store is made
     if create and store.exists():
-        raise StoreError(f'The space "{store.space}" is there already. Change it with `provgraph space set`.')
+        raise StoreError(f'The space "{store.space}" already exists. Change it with `provgraph space set`.')
     with store.writing() as snapshot:
         value = profile_value({**stored_profile(snapshot.index), **changes})
         check_environment(snapshot, store.space, value)

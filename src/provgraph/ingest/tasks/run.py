@@ -1,29 +1,36 @@
-"""Runs a task, and removes one."""
+"""Runs a task and records the run, or removes a task."""
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict, fields, replace
 from hashlib import file_digest, sha256
 from pathlib import Path
 
-from provgraph.index.settings import declaration_records
+from provgraph.index.settings import Value, declaration_records, declared
 from provgraph.ingest.discover import Entry, EventFile
-from provgraph.ingest.load import Selection, Settled, check, ingested, reported, settle, without_own_exports
-from provgraph.ingest.plan import Progress, quietly
+from provgraph.ingest.load import check_settings, load_events, read_and_store, without_own_exports
+from provgraph.ingest.load_report import report_of
+from provgraph.ingest.plan import LoadResult, Plan, Progress, Selection, no_progress
 from provgraph.ingest.retire import retirements
-from provgraph.ingest.stored_files import Stored
-from provgraph.ingest.tasks import definitions, run_history, variables
-from provgraph.ingest.tasks.harvest_counts import harvest_counts
-from provgraph.ingest.tasks.select_files import chosen, jobs_of, reason
+from provgraph.ingest.stored_files import StoredFiles
+from provgraph.ingest.tasks import definitions, variables
+from provgraph.ingest.tasks.select_files import jobs_of, reason_to_read, select_for_task
 from provgraph.ingest.tasks.sources import entries_of
-from provgraph.lineage.tasks import TASK, find_task, tasks_in
+from provgraph.lineage.tasks import TASK, TASK_RUN, find_task, tasks_in
 from provgraph.model.allocating import rarer_collections
+from provgraph.model.current_user import authenticated_user
 from provgraph.model.errors import ProvgraphError, require_choice
 from provgraph.model.lineage import RETIRED
 from provgraph.model.load_report import FINE, STORED, FileReport, LoadReport
+from provgraph.model.names import Name
+from provgraph.model.routines import SIGNATURE
+from provgraph.model.schemas import HARVESTED
 from provgraph.model.tasks import IMPORT_MODES, Task, TaskReport, TaskRun
 from provgraph.records.events import timestamp
+from provgraph.storage.database import Database
 from provgraph.storage.store import Store
+
+_EVENT_FILES = "task-events"
 
 
 @rarer_collections()
@@ -35,45 +42,44 @@ def run_task(
     source: Path | None = None,
     workers: int | None = None,
 ) -> TaskReport:
-    """`mode` may also be `failed`. `source` stands in for the task's own. One that is not there is reported."""
+    """Run a task, from `source` if that is given. `mode` may also be `failed`. A missing source fails the run."""
     with store.reading() as snapshot:
         task = variables.task_to_run(snapshot, name)
-        settings, known = definitions.settings_of(task), run_history.known_event_files(snapshot.index, name)
+        settings, known = definitions.settings_of(task), _known_event_files(snapshot.index, name)
     require_choice("mode", mode := mode or task.mode, (*IMPORT_MODES, "failed"))
-    check(settings, workers)
-    run, folder = run_history.start_run(store, name, mode), store.root()
+    check_settings(settings, workers)
+    run, folder = _start_run(store, name, mode), store.root()
     try:
         entries = entries_of(replace(task, source=str(source)) if source else task, settings, folder, progress)
     except ProvgraphError as error:
         run = replace(run, status="failed", ended=timestamp(), error=f"{error} Nothing was changed or retired.")
-        run_history.end_run(store, run)
+        _end_run(store, run)
         return TaskReport(**asdict(run))
     entries = without_own_exports(store, entries)
     if mode == "failed":
-        entries = [one for one in entries if not isinstance(one, EventFile) or known.get(one.job) == ""]
+        entries = [entry for entry in entries if not isinstance(entry, EventFile) or known.get(entry.job) == ""]
 
-    def select(stored: Stored) -> Selection:
-        return chosen(task, entries, settings, stored, run.mode, folder)
+    def select(stored: StoredFiles) -> Selection:
+        return select_for_task(task, entries, settings, stored, run.mode, folder)
 
-    settled = settle(store, select, progress, workers, f"{name}#{run.number}")
+    result = read_and_store(store, select, progress, workers, f"{name}#{run.number}")
     events, digests = _events(store, entries, known if mode == "incremental" else {}, progress)
-    report = summary(run, task, settled, reported(settled, events))
-    run_history.end_run(
-        store, report, (known if mode == "failed" else {}) | digests if task.kind == "openlineage" else None
-    )
+    report = _summary(run, task, result, report_of(result, events))
+    _end_run(store, report, (known if mode == "failed" else {}) | digests if task.kind == "openlineage" else None)
     return report
 
 
 def _events(
     store: Store, entries: Sequence[Entry], known: dict[str, str], progress: Progress
 ) -> tuple[dict[str, FileReport], dict[str, str]]:
-    files = [one for one in entries if isinstance(one, EventFile)]
-    digests = {one.job: _digest(one.content) for one in files}
-    reports = {one.path: FileReport(one.path, "unchanged") for one in files}
-    reports |= ingested(
-        store, [one for one in files if not digests[one.job] or known.get(one.job) != digests[one.job]], progress
+    """Load the files of events that have changed. Return their reports, and the digests to remember."""
+    files = [entry for entry in entries if isinstance(entry, EventFile)]
+    digests = {file.job: _digest(file.content) for file in files}
+    reports = {file.path: FileReport(file.path, "unchanged") for file in files}
+    reports |= load_events(
+        store, [file for file in files if not digests[file.job] or known.get(file.job) != digests[file.job]], progress
     )
-    return reports, {one.job: digests[one.job] if reports[one.path].status in FINE else "" for one in files}
+    return reports, {file.job: digests[file.job] if reports[file.path].status in FINE else "" for file in files}
 
 
 def _digest(content: Path | bytes) -> str:
@@ -86,45 +92,110 @@ def _digest(content: Path | bytes) -> str:
         return ""
 
 
-def summary(run: TaskRun, task: Task, settled: Settled, report: LoadReport) -> TaskReport:
-    plan, (entries, inputs, unparsed) = settled.plan, settled.selection
+def _summary(run: TaskRun, task: Task, result: LoadResult, report: LoadReport) -> TaskReport:
+    """Return the report of a run that has ended."""
+    plan, (entries, inputs, unparsed) = result.plan, result.selection
     parsed = plan.outcomes.keys() - unparsed.keys()
-    causes = {job: reason(plan.stored, inputs[job]) if job in inputs else None for job in sorted(parsed)}
-    own = report.files[: len(entries)]  # the rest belong to other tasks, whose runs will report them
-    failed = [file.job or file.path for file in own if file.status not in FINE]
+    causes = {job: reason_to_read(plan.stored, inputs[job]) if job in inputs else None for job in sorted(parsed)}
+    task_files = report.files[: len(entries)]  # the rest belong to other tasks, whose runs will report them
+    failed = [file.job or file.path for file in task_files if file.status not in FINE]
     kept = [
         file
-        for file in own
+        for file in task_files
         if file.status in STORED and not (task.forced_binding and file.status == "missing-metadata")
     ]
     ended = replace(
         run,
         status="success" if not failed else "partial" if kept else "failed",
         ended=timestamp(),
-        counts=dict(Counter(file.status for file in own)),
+        counts=dict(Counter(file.status for file in task_files)),
         parsed=len(parsed),
         reread={job: why or "upstream" for job, why in causes.items() if why != "new" and run.mode == "incremental"},
         failed=failed,
-        harvested=harvest_counts(task, plan) if task.kind == "database" else {},
+        harvested=_harvest_counts(task, plan) if task.kind == "database" else {},
     )
     return TaskReport(**asdict(ended), files=report.files)
 
 
 def retire_tasks(store: Store, names: Sequence[str]) -> LoadReport:
-    """Take away the lineage of some tasks. What used their definitions is read again."""
+    """Retire the lineage of some tasks, and read again the files that used their definitions."""
 
-    def select(stored: Stored) -> Selection:
+    def select(stored: StoredFiles) -> Selection:
         jobs = [job for name in names for job in jobs_of(name, stored)]
         return Selection([FileReport(job, RETIRED, job=job) for job in jobs], {}, retirements(jobs, stored))
 
-    return reported(settle(store, select, quietly, None), {})
+    return report_of(read_and_store(store, select, no_progress, None), {})
 
 
 def remove_task(store: Store, name: str) -> LoadReport:
-    """Its lineage goes first, so that an interruption leaves none without a task."""
+    """Remove a task. Its lineage goes first, so that an interruption leaves none without a task."""
     with store.reading() as snapshot:
         find_task(tasks_in(snapshot.index), name)
     report = retire_tasks(store, [name])
     with store.writing() as snapshot:
         store.append(snapshot, declaration_records(snapshot.index, TASK, {name: None}), {})
     return report
+
+
+def _harvest_counts(task: Task, plan: Plan) -> dict[str, int]:
+    """Count the objects in all of a harvest's files, whether or not this run has read them."""
+    read = {job: outcome.reading.status for job, outcome in plan.outcomes.items() if outcome.input.task == task.name}
+    jobs = sorted(job for job in {*jobs_of(task.name, plan.stored), *read} if read.get(job) != RETIRED)
+    types: dict[Name, str] = {}
+    routines, comments = [], 0
+    for definition in (definition for job in jobs for definition in plan.catalog.definitions(job)):
+        if definition.action == HARVESTED:
+            facts = {fact.key: fact.name for fact in definition.columns}
+            comments += int(facts["comments"])
+            if facts["type"] in ("table", "view"):
+                types[definition.dataset] = facts["type"]
+        elif definition.dataset.routine_suffix == SIGNATURE:
+            routines += [definition.dataset.routine] * len(definition.facts)  # one for each overload
+    if task.is_live:  # its paths tell, even of what could not be parsed
+        objects = {tuple(job.rpartition(".")[0].split("/")[1:]) for job in jobs}
+        schemas, kinds = len({schema for schema, *_ in objects}), Counter(kind for _, kind, *_ in objects)
+    else:
+        schemas = len({key[:-1] for key in (*(name.dataset for name in types), *routines)})
+        kinds = Counter([*(f"{kind}s" for kind in types.values()), *("routines" for _ in routines)])
+    return {
+        "schemas": schemas,
+        "tables": kinds["tables"],
+        "views": kinds["views"],
+        "columns": sum(len(plan.catalog.shape(name, "").columns) for name in types),
+        "routines": kinds["routines"],
+        "comments": comments,
+    }
+
+
+def _start_run(store: Store, task: str, mode: str) -> TaskRun:
+    """Record that a run has started, so that it shows even if it is interrupted."""
+    with store.writing() as snapshot:
+        number = _highest(snapshot.index, task) + 1
+        run = TaskRun(task, number, mode, "unfinished", timestamp(), user=authenticated_user.get())
+        store.append(snapshot, declaration_records(snapshot.index, TASK_RUN, {task: _run_value(run, number)}), {})
+    return run
+
+
+def _end_run(store: Store, run: TaskRun, event_files: dict[str, str] | None = None) -> None:
+    with store.writing() as snapshot:
+        records = declaration_records(
+            snapshot.index, TASK_RUN, {run.task: _run_value(run, _highest(snapshot.index, run.task))}
+        )
+        if event_files is not None:
+            records += declaration_records(snapshot.index, _EVENT_FILES, {run.task: event_files})
+        store.append(snapshot, records, {})
+
+
+def _highest(index: Database, task: str) -> int:
+    """Return a task's highest run number. Runs may overlap, so that need not be the last one declared."""
+    return int(declared(index, TASK_RUN).get(task, {}).get("highest", 0))
+
+
+def _run_value(run: TaskRun, highest: int) -> Value:
+    whole = asdict(TaskRun(**{field.name: getattr(run, field.name) for field in fields(TaskRun)}))
+    return whole | {"highest": highest}
+
+
+def _known_event_files(index: Database, task: str) -> dict[str, str]:
+    """Return the digest of each file of events that the task has loaded, or "" if that partly failed."""
+    return declared(index, _EVENT_FILES).get(task, {})

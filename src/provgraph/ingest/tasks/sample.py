@@ -6,13 +6,14 @@ from typing import Any
 from provgraph.index import namespaces as mappings
 from provgraph.index.revisions import revision_records
 from provgraph.index.settings import declaration_records
-from provgraph.ingest.discover import Entry, EventFile, Found, job_of
-from provgraph.ingest.load import Selection, ingested, reported, settle
-from provgraph.ingest.plan import Progress, survey
+from provgraph.ingest.discover import Entry, EventFile, SourceFile, job_of
+from provgraph.ingest.load import load_events, read_and_store
+from provgraph.ingest.load_report import report_of
+from provgraph.ingest.plan import Progress, Selection, survey
 from provgraph.ingest.read_file import Input
-from provgraph.ingest.stored_files import Stored
+from provgraph.ingest.stored_files import StoredFiles
 from provgraph.ingest.tasks import definitions, variables
-from provgraph.ingest.tasks.select_files import chosen
+from provgraph.ingest.tasks.select_files import select_for_task
 from provgraph.ingest.tasks.sources import entries_of
 from provgraph.lineage.tasks import find_task, tasks_in
 from provgraph.model.errors import UsageError
@@ -26,7 +27,7 @@ _DEFINERS_PER_FILE = 20
 def try_task(
     store: Store, scratch: Store, name: str, changes: Mapping[str, Any], size: int, progress: Progress
 ) -> tuple[list[FileReport], int]:
-    """The reports of a sample, whose lineage goes into `scratch`, and the number of files that it is taken from."""
+    """Read a sample into `scratch`. Return its reports, and the number of files that it was taken from."""
     if size < 1:
         raise UsageError(f"A sample must have at least 1 file, not {size}.")
     root = store.root()
@@ -36,23 +37,23 @@ def try_task(
         value = variables.true_values(snapshot).get(name, {})
         task = Task(name, **definitions.changed_task(name, value, changes, root))
     settings = definitions.settings_of(task)
-    entries = [one for one in entries_of(task, settings, root, progress) if not _is_skipped(one)]
+    entries = [entry for entry in entries_of(task, settings, root, progress) if not _is_skipped(entry)]
     count = min(size, len(entries))
     sample = [entries[n * len(entries) // count] for n in range(count)]  # spread out, to meet every folder's habits
     read = [*sample, *_definers(sample, entries)]
 
-    def select(stored: Stored) -> Selection:
-        return chosen(task, read, settings, stored, "trial", root)
+    def select(stored: StoredFiles) -> Selection:
+        return select_for_task(task, read, settings, stored, "trial", root)
 
-    settled = settle(store, select, progress, None, keep=False)
-    outcomes = settled.plan.outcomes
+    result = read_and_store(store, select, progress, None, keep=False)
+    outcomes = result.plan.outcomes
     readings = {job: (outcomes[job].reading, b"") for job in map(job_of, sample) if job in outcomes}
     with scratch.writing() as snapshot:
-        namespaces = {name: dict(value) for name, value in settled.plan.stored.namespaces.items()}
+        namespaces = {name: dict(value) for name, value in result.plan.stored.namespaces.items()}
         scratch.append(snapshot, declaration_records(snapshot.index, mappings.KIND, namespaces), {})
         scratch.append(snapshot, *revision_records(snapshot, readings, "trial"))
-    events = ingested(scratch, [one for one in sample if isinstance(one, EventFile)], progress)
-    return reported(settled, events).files[:count], len(entries)
+    events = load_events(scratch, [entry for entry in sample if isinstance(entry, EventFile)], progress)
+    return report_of(result, events).files[:count], len(entries)
 
 
 def _is_skipped(entry: Entry) -> bool:
@@ -60,10 +61,14 @@ def _is_skipped(entry: Entry) -> bool:
 
 
 def _definers(sample: Sequence[Entry], entries: Sequence[Entry]) -> list[Entry]:
-    """Other files that seem to define what the sample uses. Without them it would only lack DDL."""
-    surveys = {one.source.job: survey(Input(one.reader, one.source)) for one in entries if isinstance(one, Found)}
-    jobs = {job_of(one) for one in sample}
+    """Return other files that seem to define what the sample uses. Without them it would only lack DDL."""
+    surveys = {
+        entry.source.job: survey(Input(entry.reader, entry.source))
+        for entry in entries
+        if isinstance(entry, SourceFile)
+    }
+    jobs = {job_of(entry) for entry in sample}
     used = {name for job in jobs if job in surveys for name in surveys[job][1]}
-    others = (one for one in entries if isinstance(one, Found) and one.source.job not in jobs)
-    definers: list[Entry] = [one for one in others if not used.isdisjoint(surveys[one.source.job][0])]
+    others = (entry for entry in entries if isinstance(entry, SourceFile) and entry.source.job not in jobs)
+    definers: list[Entry] = [entry for entry in others if not used.isdisjoint(surveys[entry.source.job][0])]
     return definers[: _DEFINERS_PER_FILE * len(sample)]

@@ -36,36 +36,38 @@ class Section(NamedTuple):
     written: Callable[[Value, SetupFolders], Value] = lambda value, _: value
 
 
-def _written_task(value: Value, place: SetupFolders) -> Value:
-    source = definitions.moved(value["source"], place.root, place.folder)
-    return {"kind": value["kind"], "source": source} | {key: one for key, one in value.items() if key != "source"}
+def _written_task(value: Value, folders: SetupFolders) -> Value:
+    source = definitions.rebased_source(value["source"], folders.root, folders.folder)
+    return {"kind": value["kind"], "source": source} | {
+        key: setting for key, setting in value.items() if key != "source"
+    }
 
 
 SECTIONS = {
     "namespaces": Section(namespaces.KIND, lambda name, table, _: namespace_value(name, table)),
-    "tasks": Section(TASK, lambda name, table, place: definitions.task_value(name, table, *place), _written_task),
+    "tasks": Section(TASK, lambda name, table, folders: definitions.task_value(name, table, *folders), _written_task),
 }
 
 Setup = dict[str, dict[str, Value]]  # by section, then by name
 
 
 def setup_text(store: Store, folder: Path) -> str:
-    """For a file in `folder`."""
+    """Return the space's set-up as TOML, for a file in `folder`."""
     import tomli_w
 
-    place = SetupFolders(folder, store.root())
+    folders = SetupFolders(folder, store.root())
     with store.reading() as snapshot:
         setup = _stored(snapshot.index)
         setup["tasks"] = variables.shown_values(snapshot, setup["tasks"])
     document: dict[str, Any] = {"space": setup["space"].get("space", {})}
     for key, section in SECTIONS.items():
-        document[key] = {name: section.written(value, place) for name, value in setup[key].items()}
-    return _HEADER + "\n" + tomli_w.dumps({key: _plain(one) for key, one in document.items() if one})
+        document[key] = {name: section.written(value, folders) for name, value in setup[key].items()}
+    return _HEADER + "\n" + tomli_w.dumps({key: _plain(table) for key, table in document.items() if table})
 
 
 def _plain(value: Any) -> Any:
-    """TOML has no word for nothing."""
-    return {key: _plain(one) for key, one in value.items() if one is not None} if isinstance(value, dict) else value
+    """Drop the values that are None, which TOML cannot hold."""
+    return {key: _plain(item) for key, item in value.items() if item is not None} if isinstance(value, dict) else value
 
 
 def _stored(index: Database) -> Setup:
@@ -77,7 +79,8 @@ def _kinds() -> dict[str, str]:
 
 
 def read_setup(path: Path, root: Path) -> Setup:
-    document, place = read_toml(path), SetupFolders(path.absolute().parent, root)
+    """Read and validate a set-up file."""
+    document, folders = read_toml(path), SetupFolders(path.absolute().parent, root)
     setup: Setup = {key: {} for key in _kinds()}
     for key, content in document.items():
         if key not in setup:
@@ -92,7 +95,7 @@ def read_setup(path: Path, root: Path) -> Setup:
                 continue
             for name, table in tables.items():
                 where = f"{key}.{name}"
-                setup[key][name] = SECTIONS[key].stored(name, fields.table(name, table), place)
+                setup[key][name] = SECTIONS[key].stored(name, fields.table(name, table), folders)
         except UsageError as error:
             raise UsageError(f"{path}: in [{where}]: {error}") from None
     if not any(setup.values()):
@@ -101,7 +104,7 @@ def read_setup(path: Path, root: Path) -> Setup:
 
 
 def apply_setup(store: Store, path: Path, prune: bool, dry_run: bool) -> list[SetupChange]:
-    """All of the file is checked before any of it is stored, in one commit."""
+    """Apply a set-up file, and return the changes. All of it is validated first, and stored in one commit."""
     wanted = read_setup(path, store.root())
     stored: Setup = {key: {} for key in wanted}
     if store.exists():
@@ -116,7 +119,7 @@ def apply_setup(store: Store, path: Path, prune: bool, dry_run: bool) -> list[Se
     unfilled: list[SetupChange] = []
     for name, value in wanted["tasks"].items():
         whole, missing = variables.unmasked(value, stored["tasks"].get(name, {}))
-        wanted["tasks"][name] = {key: one for key, one in whole.items() if one != {}}
+        wanted["tasks"][name] = {key: setting for key, setting in whole.items() if setting != {}}
         unfilled += (SetupChange("variables", f"{name}.{variable}", "missing") for variable in missing)
     changes = [change for key in wanted for change in _changes(key, stored[key], wanted[key], prune)] + unfilled
     if dry_run:

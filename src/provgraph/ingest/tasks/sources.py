@@ -1,4 +1,4 @@
-"""What a task's source holds now."""
+"""Lists the files, or the database objects, that a task's source holds now."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -7,9 +7,9 @@ from pathlib import Path
 
 from pathspec import GitIgnoreSpec
 
-from provgraph.ingest.discover import NO_FORMAT, Entry, EventFile, Found, discover_under, job_of
+from provgraph.ingest.discover import NO_FORMAT, Entry, EventFile, SourceFile, discover_under, job_of
 from provgraph.ingest.plan import Progress
-from provgraph.ingest.record_folders import gathered
+from provgraph.ingest.record_folders import merge_record_folders
 from provgraph.model.errors import ProvgraphError, UsageError, require_extra
 from provgraph.model.lineage import Problem, Settings
 from provgraph.model.load_report import FileReport
@@ -21,7 +21,7 @@ _WITHHELD = "the database does not show its definition to this user. Grant the r
 
 
 def entries_of(task: Task, settings: Settings, root: Path, progress: Progress) -> list[Entry]:
-    """A source that is missing or empty is an error, as a failed mount or checkout looks just like that."""
+    """Return a source's entries. A missing or empty source is an error, as a failed mount or checkout looks so."""
     if task.is_live:
         entries = _harvested(task, settings, root, progress)
         if not entries:
@@ -32,18 +32,21 @@ def entries_of(task: Task, settings: Settings, root: Path, progress: Progress) -
         source.stat()
     except OSError as error:
         raise ProvgraphError(f"The source {source} cannot be read: {error.strerror}.") from None
-    found = discover_under(source, task.name, settings, chooser(task.include, task.exclude))
-    entries = [_of_kind(entry, task) for entry in gathered(found)]
+    discovered = discover_under(source, task.name, settings, path_filter(task.include, task.exclude))
+    entries = [_of_kind(entry, task) for entry in merge_record_folders(discovered)]
     if all(isinstance(entry, FileReport) for entry in entries):
         matching = " that matches the task's patterns" if task.include or task.exclude else ""
-        reports = (one for one in entries if isinstance(one, FileReport))
-        causes = [f" {one.path}: {one.problems[0].message if one.problems else one.notes[0]}" for one in reports]
+        reports = (entry for entry in entries if isinstance(entry, FileReport))
+        causes = [
+            f" {report.path}: {report.problems[0].message if report.problems else report.notes[0]}"
+            for report in reports
+        ]
         causes.sort(key=lambda cause: NO_FORMAT in cause)  # any other says more
         raise ProvgraphError(f"The source {source} has no file of kind {task.kind}{matching}.{''.join(causes[:1])}")
     return entries
 
 
-def chooser(include: Sequence[str], exclude: Sequence[str]) -> Callable[[str], bool]:
+def path_filter(include: Sequence[str], exclude: Sequence[str]) -> Callable[[str], bool]:
     """Return a test of paths, by patterns as in `.gitignore`, in any case. An exclusion wins.
 
     A path that ends with a slash is a folder, which is wanted unless it is excluded.
@@ -69,17 +72,18 @@ def _spec(patterns: Sequence[str]) -> GitIgnoreSpec:
 
 
 def _line(pattern: str) -> str:
-    """A pattern may be typed as a path, also of Windows. It is never a comment or a negation."""
+    """Return a pattern as a line of `.gitignore`. It may be a Windows path, and is never a comment or negation."""
     pattern = re.sub(r"(?:\A\.(?=/|\Z)|/)(?:/|\.(?=/))*", "/", pattern.replace("\\", "/").casefold())
     pattern = "*" if pattern == "/" else pattern + "*" if pattern.endswith("/*") else pattern  # all that is below
     return "\\" + pattern if pattern.startswith(("!", "#")) else pattern
 
 
 def _of_kind(entry: Entry, task: Task) -> Entry:
+    """Skip a file that is for another kind of task."""
     if isinstance(entry, FileReport):
         return entry
     kind = "openlineage" if isinstance(entry, EventFile) else kind_of(entry.reader)
-    if kind == task.kind or (task.kind == "database" and isinstance(entry, Found) and entry.reader == "sql"):
+    if kind == task.kind or (task.kind == "database" and isinstance(entry, SourceFile) and entry.reader == "sql"):
         return entry
     return FileReport(entry.path, "skipped", notes=[f"It is for a task of kind {kind}."], job=job_of(entry))
 
@@ -88,21 +92,23 @@ def _harvested(task: Task, settings: Settings, root: Path, progress: Progress) -
     require_extra("sqlalchemy", "databases", "Harvesting a live database")
     from provgraph.readers.database.harvest import harvest
 
-    wanted = chooser(task.include, task.exclude)
+    wanted = path_filter(task.include, task.exclude)
     entries: list[Entry] = []
-    for one in harvest(task.source, task.password_variable, task.schemas, root, lambda what: progress(0, 0, what)):
-        job = f"{task.name}/{one.path}"
-        if wanted(one.path):
-            own = replace(
+    for harvested in harvest(
+        task.source, task.password_variable, task.schemas, root, lambda what: progress(0, 0, what)
+    ):
+        job = f"{task.name}/{harvested.path}"
+        if wanted(harvested.path):
+            file_settings = replace(
                 settings,
-                dialect=task.dialect or one.dialect,
-                default_schema=task.default_schema or one.default_schema,
+                dialect=task.dialect or harvested.dialect,
+                default_schema=task.default_schema or harvested.default_schema,
                 encoding="utf-8",
-                harvest=one.reader == "harvest",  # a routine's CREATE or ALTER says nothing of what is there now
+                harvest=harvested.reader == "harvest",  # a routine's CREATE or ALTER says nothing of what is there now
                 rules=rules_for_file(settings.rules, job),
             )
-            if one.content is None:
+            if harvested.content is None:
                 entries.append(FileReport(job, "other-error", [Problem(1, _WITHHELD)], job=job))
             else:
-                entries.append(Found(job, one.reader, Source(job, one.content, own)))
+                entries.append(SourceFile(job, harvested.reader, Source(job, harvested.content, file_settings)))
     return entries

@@ -9,7 +9,7 @@ from provgraph.index.jobs import JobState, failures, job_states
 from provgraph.index.rows import search_key
 from provgraph.index.settings import Value, declared
 from provgraph.index.uses import dataset_uses, job_datasets
-from provgraph.ingest.hidden_variables import Withholding, revealed_text
+from provgraph.ingest.hidden_variables import WithheldValues, revealed_text
 from provgraph.lineage.tasks import TASK, find_task, tasks_in
 from provgraph.model.secrets import MASK, withheld_digest, withheld_digests
 from provgraph.model.tasks import Task
@@ -18,7 +18,7 @@ from provgraph.readers.secrets import masked_text
 from provgraph.records.terms import script_iri
 from provgraph.storage.store import Snapshot
 
-Place = tuple[int | None, str, bool]  # the rule's position or none, a name, and whether that is a variable's
+Slot = tuple[int | None, str, bool]  # the rule's position or none, a name, and whether that is a variable's
 
 # In a record, before a value that was found in a name. Older records hold every value bare, so that shows nothing.
 _IN_NAME = "in-name:"
@@ -43,14 +43,14 @@ def withheld_files(snapshot: Snapshot) -> dict[str, bytes]:
     return {digest: snapshot.log.original(snapshot.space, digest) for digest in digests if digest}
 
 
-def recorded(value: Value, in_names: Collection[tuple[str, str]], withholding: Withholding) -> Value:
+def recorded(value: Value, in_names: Collection[tuple[str, str]], withheld_values: WithheldValues) -> Value:
     """Return a declaration with a reference in place of each value that is not known to be part of a name."""
 
-    def withheld(place: Place, text: str) -> str:
-        _, name, is_variable = place
+    def withheld(slot: Slot, text: str) -> str:
+        _, name, is_variable = slot
         if is_variable and (name, text) not in in_names:
-            return withholding.variable(name, text)
-        stored = withholding.option(name, text)
+            return withheld_values.variable(name, text)
+        stored = withheld_values.option(name, text)
         return _IN_NAME + text if is_variable and stored == text else stored
 
     return _mapped(value, withheld)
@@ -64,11 +64,11 @@ def shown_values(snapshot: Snapshot, values: Mapping[str, Value]) -> dict[str, V
 
     def shown(task: str, value: Value) -> Value:
         texts = _texts(value).items()
-        doubted = {(place[1], _true(place, text, snapshot)) for place, text in texts if not text.startswith(_IN_NAME)}
+        doubted = {(slot[1], _true(slot, text, snapshot)) for slot, text in texts if not text.startswith(_IN_NAME)}
         in_names = _in_names(snapshot, [state for state in states if state.task == task], doubted)
 
-        def text(place: Place, stored: str) -> str:
-            (_, name, is_variable), true = place, _true(place, stored, snapshot)
+        def text(slot: Slot, stored: str) -> str:
+            (_, name, is_variable), true = slot, _true(slot, stored, snapshot)
             if not is_variable:
                 return masked_text(true)
             is_known = stored.startswith(_IN_NAME) or ((name, true) in in_names and not withheld_digest(true))
@@ -85,8 +85,8 @@ def _in_names(snapshot: Snapshot, states: list[JobState], pairs: set[tuple[str, 
     if not bare:
         return set()
     by_job = job_datasets(snapshot.index, [script_iri(state.name) for state, _ in bare])
-    found = dataset_uses(snapshot.index, {dataset for datasets in by_job.values() for dataset in datasets.named})
-    names = "".join({_words(name) for _, one in found for name in (".".join(one["parts"]), *one["columns"].values())})
+    uses = dataset_uses(snapshot.index, {dataset for datasets in by_job.values() for dataset in datasets.named})
+    names = "".join({_words(name) for _, use in uses for name in (".".join(use["parts"]), *use["columns"].values())})
     return {pair for pair in set().union(*(held for _, held in bare)) if _words(pair[1]) in names}
 
 
@@ -103,33 +103,33 @@ def unmasked(value: Value, stored: Value) -> tuple[Value, list[str]]:
     """Put stored values where a listing's masks have come back. Return the names of those that have none, too."""
     known, missing = _texts(stored), []
 
-    def true_value(place: Place, text: str) -> str | None:
-        _, name, is_variable = place
+    def true_value(slot: Slot, text: str) -> str | None:
+        _, name, is_variable = slot
         if not is_variable:
-            return known[place] if place in known and text == masked_text(known[place]) else text
-        if text == MASK and place not in known:
+            return known[slot] if slot in known and text == masked_text(known[slot]) else text
+        if text == MASK and slot not in known:
             missing.append(name)
-        return known.get(place) if text == MASK else text
+        return known.get(slot) if text == MASK else text
 
     return _mapped(value, true_value), missing
 
 
-def _texts(value: Value) -> dict[Place, str]:
-    texts: dict[Place, str] = {}
+def _texts(value: Value) -> dict[Slot, str]:
+    texts: dict[Slot, str] = {}
     _mapped(value, texts.setdefault)
     return texts
 
 
 def _revealed(value: Value, snapshot: Snapshot) -> Value:
-    return _mapped(value, lambda place, text: _true(place, text, snapshot))
+    return _mapped(value, lambda slot, text: _true(slot, text, snapshot))
 
 
-def _true(place: Place, stored: str, snapshot: Snapshot) -> str:
-    is_marked = place[2] and stored.startswith(_IN_NAME)
+def _true(slot: Slot, stored: str, snapshot: Snapshot) -> str:
+    is_marked = slot[2] and stored.startswith(_IN_NAME)
     return stored.removeprefix(_IN_NAME) if is_marked else revealed_text(stored, snapshot)
 
 
-def _mapped(value: Value, change: Callable[[Place, str], str | None]) -> Value:
+def _mapped(value: Value, change: Callable[[Slot, str], str | None]) -> Value:
     """Change each variable, or drop it for None, and each option of a rule that is text."""
 
     def variables(rule: int | None, given: Mapping[str, str]) -> dict[str, str]:
@@ -146,5 +146,5 @@ def _mapped(value: Value, change: Callable[[Place, str], str | None]) -> Value:
         changed["variables"] = variables(None, value["variables"])
     if "rules" in value:
         rules = enumerate(value["rules"])
-        changed["rules"] = [{name: option(at, name, one) for name, one in rule.items()} for at, rule in rules]
+        changed["rules"] = [{name: option(at, name, setting) for name, setting in rule.items()} for at, rule in rules]
     return changed

@@ -30,7 +30,7 @@ def sides_of(
     stored = StoredSide(store) if store and store.exists() else None
     if against is None:
         if stored is None:
-            raise UsageError(f"No store is here to compare {path} with. Name the other side, as in --against main.")
+            raise UsageError(f"There is no store to compare {path} with. Name the other side, as in --against main.")
         return stored.sides(path, None, options)
     real, other = path.resolve(), Path(against).resolve()
     repository, commit, advice = _revision(real, against)
@@ -70,10 +70,10 @@ def _revision(path: Path, name: str) -> tuple[Repository | None, str | None, str
 
 
 def _of_paths(path: Path, other: Path, stage: Path) -> Layout:
-    manifests = [manifest_at(one) for one in (path, other)]
+    manifests = [manifest_at(side) for side in (path, other)]
     if any(manifests):
         if all(
-            manifest or (one / PROJECT_FILE).is_file() for manifest, one in zip(manifests, (path, other), strict=True)
+            manifest or (side / PROJECT_FILE).is_file() for manifest, side in zip(manifests, (path, other), strict=True)
         ):
             return layouts.of_manifests(path, other, stage)
         raise UsageError("A dbt manifest can be compared only with another, or with the folder of a dbt project.")

@@ -38,7 +38,7 @@ class Build:
         except InputError as error:
             raise ProvgraphError(f"{path}:{error.line}: {error}") from None
         catalog: Object = {}
-        for content in (one.read_bytes() for one in sorted(path.parent.glob("*catalog*.json"))):
+        for content in (file.read_bytes() for file in sorted(path.parent.glob("*catalog*.json"))):
             with suppress(InputError):  # it only adds the columns of sources
                 catalog |= parse_object(decode(content)) if artifact_kind(content) == "catalog" else {}
         return cls(manifest, catalog)
@@ -55,7 +55,7 @@ class Build:
         for key in called:
             is_dbts = text_at(macros, key, "package_name") == "dbt"
             texts += [] if is_dbts else [text_at(macros, key, "macro_sql")]
-            called += [one for one in texts_at(macros, key, "depends_on", "macros") if one not in called]
+            called += [macro for macro in texts_at(macros, key, "depends_on", "macros") if macro not in called]
         return texts
 
     def write(self, folder: Path) -> None:
@@ -71,10 +71,15 @@ def manifest_at(path: Path) -> Path | None:
         if (path / PROJECT_FILE).exists():
             return None
         others = {"compiled", "run", "target", "logs"}
-        if any(one.suffix.lower() == ".sql" or (one.is_dir() and one.name not in others) for one in path.glob("[!.]*")):
+        if any(
+            child.suffix.lower() == ".sql" or (child.is_dir() and child.name not in others)
+            for child in path.glob("[!.]*")
+        ):
             return None
-        found = (manifest_at(one) for one in (path / "manifest.json", path / "target/manifest.json") if one.is_file())
-        return next(found, None)
+        manifests = (
+            manifest_at(file) for file in (path / "manifest.json", path / "target/manifest.json") if file.is_file()
+        )
+        return next(manifests, None)
     is_json = path.suffix.lower() == ".json" and path.is_file()
     return (
         path if is_json and (path.name == "manifest.json" or artifact_kind(path.read_bytes()) == "manifest") else None
@@ -90,7 +95,7 @@ def packages_listed(path: Path) -> str:
     """Return the packages that a file lists, without its comments and layout."""
     with suppress(InputError):
         listed = objects_at(yaml_in(DiskTree(path.parent), path.as_posix()), "packages")
-        return repr([{key: value for key, value in one.items() if key != "line"} for one in listed])
+        return repr([{key: value for key, value in package.items() if key != "line"} for package in listed])
     return ""
 
 
@@ -178,8 +183,8 @@ def _retarget(before: Build, after: Build, old_target: Object) -> None:
         else:
             if database == new_target.get("database"):
                 database = old_target.get("database", database)
-            if node.kind != "source" and (own := new_target.get("schema")) and f"{schema}_".startswith(f"{own}_"):
-                schema = (text_at(old_target, "schema") or own) + schema.removeprefix(own)
+            if node.kind != "source" and (base := new_target.get("schema")) and f"{schema}_".startswith(f"{base}_"):
+                schema = (text_at(old_target, "schema") or base) + schema.removeprefix(base)
             parts = (database, schema, node.identifier)
         if parts != (*_schema(node), node.identifier):
             written = node.text("relation_name")
@@ -188,7 +193,7 @@ def _retarget(before: Build, after: Build, old_target: Object) -> None:
     if renamed:
         names = re.compile(rf"(?<![\w.])(?:{'|'.join(map(re.escape, sorted(renamed, key=len, reverse=True)))})(?!\w)")
         for node, name in ((node, name) for node in after.nodes.values() for name in _COMPILED if node.text(name)):
-            node.fields[name] = names.sub(lambda found: renamed[found[0]], node.text(name))
+            node.fields[name] = names.sub(lambda match: renamed[match[0]], node.text(name))
 
 
 def _schema(node: DbtNode) -> tuple[str, str]:
@@ -196,7 +201,7 @@ def _schema(node: DbtNode) -> tuple[str, str]:
 
 
 def _is_named_alike(old: DbtNode | None, new: DbtNode) -> bool:
-    """Whether the project's files name a table as they did, so that only the target can have moved it."""
+    """Return whether the project's files name a table as before, so that only the target can have moved it."""
 
     def naming(node: DbtNode) -> list[object]:
         if node.kind == "source":
@@ -212,8 +217,8 @@ def _is_named_alike(old: DbtNode | None, new: DbtNode) -> bool:
 def _rename(build: Build, node: DbtNode, database: str, schema: str, identifier: str) -> None:
     written, position = node.text("relation_name"), 0
     for old, new in zip((*_schema(node), node.identifier), (database, schema, identifier), strict=True):
-        if old and (found := written.find(old, position)) >= 0:
-            written, position = written[:found] + new + written[found + len(old) :], found + len(new)
+        if old and (start := written.find(old, position)) >= 0:
+            written, position = written[:start] + new + written[start + len(old) :], start + len(new)
     node.fields.update(database=database or None, schema=schema, relation_name=written or None)
     node.fields["identifier" if node.kind == "source" else "alias"] = identifier
     for section in ("nodes", "sources"):
@@ -221,7 +226,10 @@ def _rename(build: Build, node: DbtNode, database: str, schema: str, identifier:
 
 
 def _share_catalogs(before: Build, after: Build) -> None:
-    """A source's columns hold for both sides. A model's count only if both were built, or they would look changed."""
+    """Give both sides the columns of every source, but of a model only if both built it.
+
+    Otherwise its columns would look changed.
+    """
     if not (before.catalog or after.catalog):
         return
     head = {"metadata": (before.catalog or after.catalog).get("metadata")}

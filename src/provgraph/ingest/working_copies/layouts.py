@@ -22,6 +22,8 @@ _PACKAGE_LISTS = ("packages.yml", "dependencies.yml", "package-lock.yml")
 
 @dataclass(slots=True)
 class Layout:
+    """The two folders to load, and how to name and choose their files."""
+
     before: Path
     after: Path
     home: Path  # the folder that both stand for
@@ -34,46 +36,49 @@ class Layout:
 
 
 def of_revision(path: Path, repository: Repository, commit: str, stage: Path) -> Layout:
-    """Files that git ignores are left out, as they are in a fresh clone, but for those that dbt needs."""
+    """Lay out a checkout and one of its commits.
+
+    Files that git ignores are left out, as in a fresh clone, except those that dbt needs.
+    """
     top, before, after = repository.top, stage / "before", stage / "after"
     changed, tracked = repository.changed(commit), repository.tracked()
-    folders = [one.relative_to(top).as_posix() for one in scope_of(path, top) if one.is_relative_to(top)]
+    folders = [folder.relative_to(top).as_posix() for folder in scope_of(path, top) if folder.is_relative_to(top)]
     wanted = _within(folders)
     layout = Layout(before, after, top, "", (wanted, wanted))
     files = [*tracked, *repository.untracked()]
-    if not any(map(wanted, (*files, *changed))) and not any(_within([one])(folders[0]) for one in tracked):
+    if not any(map(wanted, (*files, *changed))) and not any(_within([name])(folders[0]) for name in tracked):
         raise ProvgraphError(f"git tracks nothing at {path}, so no revision has it. Compare it with a copy of its own.")
-    submodules = [one for one in tracked if (top / one).is_dir() and not (top / one).is_symlink()]
-    for name in (one for one in submodules if one in changed and (wanted(one) or _within([one])(folders[0]))):
+    submodules = [name for name in tracked if (top / name).is_dir() and not (top / name).is_symlink()]
+    for name in (name for name in submodules if name in changed and (wanted(name) or _within([name])(folders[0]))):
         layout.unchecked.append(Remark(name, None, "the submodule is at another commit. Its changes are not compared."))
-    inner = [one.relative_to(top).as_posix() for name in submodules for one in _files(top / name)]
+    inner = [file.relative_to(top).as_posix() for name in submodules for file in _files(top / name)]
     _copy(top, after, [*files, *inner])
-    _copy(top, before, [*(one for one in tracked if one not in changed), *inner])
-    repository.extract(commit, (one for one, was in changed.items() if was and one not in submodules), before)
+    _copy(top, before, [*(name for name in tracked if name not in changed), *inner])
+    repository.extract(commit, (name for name, was in changed.items() if was and name not in submodules), before)
     if absent := list(filter(wanted, repository.sparse())):
         repository.extract("HEAD", absent, after)
-        repository.extract("HEAD", (one for one in absent if one not in changed), before)
-    for project in _projects(one for one in (*files, *changed) if wanted(one)):
-        _lend(layout, project, [top / project])
+        repository.extract("HEAD", (name for name in absent if name not in changed), before)
+    for project in _projects(name for name in (*files, *changed) if wanted(name)):
+        _share_dbt_files(layout, project, [top / project])
     return layout
 
 
 def of_folders(path: Path, other: Path, stage: Path) -> Layout:
-    """They are read where they are, unless dbt has left files in them."""
+    """Lay out two folders. They are read in place, unless they hold dbt projects."""
     scopes = [scope_of(other), scope_of(path)]
     if scopes[0][0] == scopes[1][0]:  # two folders of one project
         scopes = [[other], [path]]
     tops = [Path(os.path.commonpath(scope)) for scope in scopes]
-    layouts = [[one.relative_to(top) for one in scope] for top, scope in zip(tops, scopes, strict=True)]
+    layouts = [[folder.relative_to(top) for folder in scope] for top, scope in zip(tops, scopes, strict=True)]
     if layouts[0][0] != layouts[1][0]:  # only one has its local packages around it
         scopes, tops = [scopes[0][:1], scopes[1][:1]], [scopes[0][0], scopes[1][0]]
     # One may lie inside the other, as a second work tree often does.
     listed = [
         {
-            one.relative_to(top).as_posix()
+            file.relative_to(top).as_posix()
             for folder in scope
-            for one in _files(folder)
-            if not (apart.is_relative_to(folder) and apart != folder and one.is_relative_to(apart))
+            for file in _files(folder)
+            if not (apart.is_relative_to(folder) and apart != folder and file.is_relative_to(apart))
         }
         for top, scope, apart in zip(tops, scopes, (path, other), strict=True)
     ]
@@ -83,7 +88,7 @@ def of_folders(path: Path, other: Path, stage: Path) -> Layout:
     for top, folder, files in zip(tops, (layout.before, layout.after), listed, strict=True):
         _copy(top, folder, files)
     for project in projects:
-        _lend(layout, project, [top / project for top in reversed(tops)])
+        _share_dbt_files(layout, project, [top / project for top in reversed(tops)])
     return layout
 
 
@@ -95,11 +100,14 @@ def of_files(path: Path, other: Path, stage: Path) -> Layout:
 
 
 def of_manifests(path: Path, other: Path, stage: Path, prefix: str | None = None) -> Layout:
-    """One of the two may be a checkout. A manifest without one around it takes lines and seeds from the other's."""
-    manifests = [dbt_artifacts.manifest_at(one) for one in (other, path)]
+    """Lay out two manifests, or a manifest and a checkout.
+
+    A manifest without a checkout around it takes lines and seeds from the other side's.
+    """
+    manifests = [dbt_artifacts.manifest_at(side) for side in (other, path)]
     roots = [
-        dbt_artifacts.checkout_around(manifest) if manifest else one
-        for manifest, one in zip(manifests, (other, path), strict=True)
+        dbt_artifacts.checkout_around(manifest) if manifest else side
+        for manifest, side in zip(manifests, (other, path), strict=True)
     ]
     home = roots[1] or roots[0] or Path.cwd()
     old, new = (_is_manifest if manifest else bool for manifest in manifests)
@@ -107,13 +115,13 @@ def of_manifests(path: Path, other: Path, stage: Path, prefix: str | None = None
     for root, folder in zip(roots, (layout.before, layout.after), strict=True):
         if source := root or roots[0] or roots[1]:
             _copy(source, folder, _project_files(source))
-    packages = {one.name for root in roots if root for one in _packages(root)} if None in manifests else None
+    packages = {package.name for root in roots if root for package in _packages(root)} if None in manifests else None
     pair = dbt_artifacts.comparable(manifests[0], manifests[1], packages)
     for built, folder in zip(pair, (layout.before, layout.after), strict=True):
         built.write(folder / "target")
     if None not in manifests and (None in roots or roots[0] == roots[1]):
         message = "the seed has changed, and a manifest does not hold its columns. Compare the checkouts."
-        layout.unchecked += (Remark(layout.shown(one), None, message) for one in dbt_artifacts.changed_seeds(*pair))
+        layout.unchecked += (Remark(layout.shown(seed), None, message) for seed in dbt_artifacts.changed_seeds(*pair))
     return layout
 
 
@@ -133,13 +141,13 @@ def for_targets(folder: Path, targets: Mapping[str, Object], stage: Path) -> Pat
                     builds[built] = build if target.get("schema") else None
     if not builds:
         return folder
-    scope = {folder, *(one for built in builds for one in scope_of(built.parent)[1:])}
+    scope = {folder, *(package for built in builds for package in scope_of(built.parent)[1:])}
     top = Path(os.path.commonpath(scope))
-    files = (one for part in scope for one in _files(part) if builds.keys().isdisjoint(one.parents))
-    _copy(top, stage, (one.relative_to(top).as_posix() for one in files))
-    for built, own in builds.items():
-        if own:
-            own.write(stage / built.relative_to(top))
+    files = (file for part in scope for file in _files(part) if builds.keys().isdisjoint(file.parents))
+    _copy(top, stage, (file.relative_to(top).as_posix() for file in files))
+    for built, retargeted in builds.items():
+        if retargeted:
+            retargeted.write(stage / built.relative_to(top))
     return stage / folder.relative_to(top)
 
 
@@ -155,15 +163,19 @@ def prefix_of(folder: Path) -> str:
 
 def scope_of(path: Path, top: Path | None = None) -> list[Path]:
     """Return the path, or the dbt project or series of migrations that it is a part of, and then local packages."""
-    above = (one for one in path.parents if (one / PROJECT_FILE).is_file() and (not top or one.is_relative_to(top)))
-    if (root := next(above, None)) and any((root / one).is_relative_to(path) for one in _project_files(root)):
+    above = (
+        parent
+        for parent in path.parents
+        if (parent / PROJECT_FILE).is_file() and (not top or parent.is_relative_to(top))
+    )
+    if (root := next(above, None)) and any((root / name).is_relative_to(path) for name in _project_files(root)):
         path = root
-    elif path.is_file() and (standing := standing_of(path.as_posix())) and standing.certain:
-        series = Path(standing.place.series)  # a migration means nothing without those before it
+    elif path.is_file() and (migration := standing_of(path.as_posix())) and migration.certain:
+        series = Path(migration.place.series)  # a migration means nothing without those before it
         path = series if series in path.parents and (not top or series.is_relative_to(top)) else path.parent
-    projects = [path, *(one.parent for one in path.glob(f"*/{PROJECT_FILE}"))] if path.is_dir() else []
-    packages = {Path(one.root) for project in projects for one in _packages(project)}
-    return [path, *sorted(one for one in packages if not one.is_relative_to(path))]
+    projects = [path, *(file.parent for file in path.glob(f"*/{PROJECT_FILE}"))] if path.is_dir() else []
+    packages = {Path(package.root) for project in projects for package in _packages(project)}
+    return [path, *sorted(package for package in packages if not package.is_relative_to(path))]
 
 
 def _packages(project: Path) -> list[Package]:
@@ -179,14 +191,14 @@ def _project_files(project: Path) -> list[str]:
     tree = DiskTree(Path(project.anchor))
     paths = [Path(path) for package in _packages(project) for path in package.all_files(tree)]
     paths += (project / name for name in _PACKAGE_LISTS)
-    return [one.relative_to(project).as_posix() for one in paths if one.is_relative_to(project)]
+    return [path.relative_to(project).as_posix() for path in paths if path.is_relative_to(project)]
 
 
 def _projects(files: Iterable[str]) -> list[str]:
-    return sorted({Path(one).parent.as_posix() for one in files if Path(one).name == PROJECT_FILE})
+    return sorted({Path(file).parent.as_posix() for file in files if Path(file).name == PROJECT_FILE})
 
 
-def _lend(layout: Layout, project: str, sources: list[Path]) -> None:
+def _share_dbt_files(layout: Layout, project: str, sources: list[Path]) -> None:
     """Give both sides the packages that one lacks, one profile, and the same part of what dbt last built."""
     copies = [side / project for side in (layout.before, layout.after) if (side / project / PROJECT_FILE).is_file()]
     has_own_packages = True
@@ -196,15 +208,17 @@ def _lend(layout: Layout, project: str, sources: list[Path]) -> None:
             has_own_packages &= all((copy / installed).is_dir() for copy in copies)
             for copy in copies if ".." not in installed.parts and (source / installed).is_dir() else ():
                 if not (copy / installed).exists():
-                    files = (one.relative_to(source).as_posix() for one in _files(source / installed))
+                    files = (file.relative_to(source).as_posix() for file in _files(source / installed))
                     _copy(source, copy, files, hidden=True)
-    profiles = (one / "profiles.yml" for one in (*sources, *copies))
-    if profile := next((one.read_bytes() for one in profiles if one.is_file()), None):
+    profiles = (folder / "profiles.yml" for folder in (*sources, *copies))
+    if profile := next((file.read_bytes() for file in profiles if file.is_file()), None):
         for copy in copies:
             (copy / "profiles.yml").unlink(missing_ok=True)  # it may be a link
             (copy / "profiles.yml").write_bytes(profile)
     targets = [
-        (source, Path(one.folder("target-path", "target"))) for source in sources for one in _packages(source)[:1]
+        (source, Path(package.folder("target-path", "target")))
+        for source in sources
+        for package in _packages(source)[:1]
     ]
     inside = [(target, target.relative_to(source)) for source, target in targets if source in target.parents]
     built = next(filter(None, (dbt_artifacts.last_build(target) for target, _ in inside)), None)
@@ -224,7 +238,7 @@ def _within(folders: list[str]) -> Callable[[str], bool]:
 
 
 def _files(folder: Path) -> Iterator[Path]:
-    """A folder that cannot be listed might hide a part of the change."""
+    """Yield a folder's files. One that cannot be listed is an error, as it might hide a part of the change."""
     for path, error in walk(folder):
         if error and error != NO_FILES:
             raise ProvgraphError(f"{path}: {error}")
@@ -233,7 +247,7 @@ def _files(folder: Path) -> Iterator[Path]:
 
 
 def _copy(source: Path, folder: Path, paths: Iterable[str], hidden: bool = False) -> None:
-    """A link that stays inside the source leads to the copy. What is too large to read is only linked."""
+    """Copy some files. A link within the source leads to the copy, and a file too large to read is only linked."""
     for path in paths:
         old, new = source / path, folder / path
         if (not hidden and "/." in f"/{path}") or os.path.lexists(new) or not (old.is_symlink() or old.is_file()):

@@ -10,9 +10,9 @@ from tempfile import TemporaryDirectory
 from provgraph.index import namespaces as mappings
 from provgraph.index.settings import declaration_records
 from provgraph.ingest.discover import NO_FORMAT
-from provgraph.ingest.kept_options import Asked
+from provgraph.ingest.kept_options import LoadOptions
 from provgraph.ingest.working_copies.layouts import Layout
-from provgraph.ingest.working_copies.scratch import as_loaded
+from provgraph.ingest.working_copies.scratch import load_as
 from provgraph.lineage.catalog.space_catalog import Namespaces
 from provgraph.lineage.sides import Side, Sides
 from provgraph.model.errors import InputError, ProvgraphError
@@ -31,7 +31,7 @@ _LARGEST_PROGRAM = 2**22  # bytes
 class ReadOptions:
     """How the files are read."""
 
-    asked: Asked
+    asked: LoadOptions
     workers: int | None = None
     kept: Mapping[str, Settings] = field(default_factory=dict)  # by job, from a store that holds the same files
     namespaces: Namespaces = field(default_factory=dict)  # as that store declares them
@@ -53,7 +53,7 @@ def load_layout(scratch: Store, layout: Layout, labels: tuple[str, str], options
 
     def load(folder: Path, wanted: Callable[[str], bool]) -> LoadReport:
         asked, workers = options.asked, options.workers
-        return as_loaded(scratch, folder, layout.prefix, asked, workers, wanted, options.kept, options.only)
+        return load_as(scratch, folder, layout.prefix, asked, workers, wanted, options.kept, options.only)
 
     with scratch.writing() as snapshot:
         namespaces = {name: dict(value) for name, value in options.namespaces.items()}

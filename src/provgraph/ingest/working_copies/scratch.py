@@ -7,22 +7,15 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 from provgraph.index.update import INDEXER
-from provgraph.ingest.discover import EventFile, Found, discover_under, job_of
-from provgraph.ingest.kept_options import Asked, Kept
-from provgraph.ingest.load import (
-    Selection,
-    check,
-    defaulted,
-    is_empty_folder,
-    reported,
-    selection,
-    settle,
-)
+from provgraph.ingest.discover import EventFile, SourceFile, discover_under, job_of
+from provgraph.ingest.kept_options import KeptOptions, LoadOptions
+from provgraph.ingest.load import check_settings, is_empty_folder, read_and_store, select_changed, with_default_dialect
+from provgraph.ingest.load_report import report_of
 from provgraph.ingest.own_exports import is_export_of
-from provgraph.ingest.plan import quietly
+from provgraph.ingest.plan import Selection, no_progress
 from provgraph.ingest.projects import is_under
-from provgraph.ingest.retire import LEFT, gone, vetted
-from provgraph.ingest.stored_files import Stored, is_demo
+from provgraph.ingest.retire import NOT_IN_FOLDER, missing_jobs, reclassify
+from provgraph.ingest.stored_files import StoredFiles, is_demo
 from provgraph.ingest.tasks.run import run_task
 from provgraph.ingest.tasks.variables import withheld_files
 from provgraph.lineage.as_of import DOCUMENT_RECORDS, revisions_in_force
@@ -66,19 +59,19 @@ def scratch_store(store: Store) -> Iterator[Store]:
         yield scratch
 
 
-def as_task(store: Store, folder: Path, task: str) -> LoadReport:
+def run_task_on(store: Store, folder: Path, task: str) -> LoadReport:
     """Run a task with the folder as its source."""
-    run = run_task(store, task, quietly, "incremental", source=folder.absolute())
+    run = run_task(store, task, no_progress, "incremental", source=folder.absolute())
     if run.error:
         raise ProvgraphError(run.error)
     return LoadReport(run.files)
 
 
-def as_loaded(
+def load_as(
     store: Store,
     folder: Path,
     name: str,
-    asked: Asked,
+    asked: LoadOptions,
     workers: int | None,
     wanted: Callable[[str], bool] = bool,
     kept: Mapping[str, Settings] | None = None,
@@ -89,29 +82,41 @@ def as_loaded(
     Options that are not `asked` for are the `kept` ones, or else the stored ones. With `only`, the folder replaces
     just that reader's jobs, be they a task's. Files of events are left out.
     """
-    check(asked.settings, workers)
+    check_settings(asked.settings, workers)
     top = name or "."
 
-    def select(stored: Stored) -> Selection:
+    def select(stored: StoredFiles) -> Selection:
         states = (state for state in stored.live_states() if is_under(state.name, top))
         states = (state for state in states if top != "." or not is_demo(state.name, state.settings))
-        own = [one for one in states if (one.reader == only if only else not one.task and one.reader in readers())]
-        options = Kept(
-            {one.name: one.settings for one in own} if kept is None else kept, {top: stored.folders.get(top, False)}
+        replaced = [
+            state
+            for state in states
+            if (state.reader == only if only else not state.task and state.reader in readers())
+        ]
+        options = KeptOptions(
+            {state.name: state.settings for state in replaced} if kept is None else kept,
+            {top: stored.folders.get(top, False)},
         )
 
         def settings_of(job: str) -> Settings:
             return asked.over(options.settings(job))
 
-        found = discover_under(folder, "" if top == "." else top, settings_of, wanted)
-        sources = [one.source for one in found if isinstance(one, Found)]
-        files = [posixpath.relpath(one.job, top) for one in sources]
-        exports = {one.job for one in sources if not stored.live(one.job) and is_export_of(one.content, files)}
+        discovered = discover_under(folder, "" if top == "." else top, settings_of, wanted)
+        sources = [entry.source for entry in discovered if isinstance(entry, SourceFile)]
+        files = [posixpath.relpath(source.job, top) for source in sources]
+        exports = {
+            source.job for source in sources if not stored.live(source.job) and is_export_of(source.content, files)
+        }
         entries = [
-            vetted(defaulted(one, stored), stored)
-            for one in found
-            if not (isinstance(one, EventFile) or is_empty_folder(one) or job_of(one) in exports)
+            reclassify(with_default_dialect(entry, stored), stored)
+            for entry in discovered
+            if not (isinstance(entry, EventFile) or is_empty_folder(entry) or job_of(entry) in exports)
         ]
-        return selection(entries, dict.fromkeys(gone([one.name for one in own], entries), LEFT), stored, asked.settings)
+        return select_changed(
+            entries,
+            dict.fromkeys(missing_jobs([state.name for state in replaced], entries), NOT_IN_FOLDER),
+            stored,
+            asked.settings,
+        )
 
-    return reported(settle(store, select, quietly, workers), {})
+    return report_of(read_and_store(store, select, no_progress, workers), {})

@@ -9,8 +9,8 @@ from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
 from provgraph.index.jobs import JobState
-from provgraph.ingest.load import projects_of, snapshot_of
-from provgraph.ingest.projects import is_under, places_of
+from provgraph.ingest.load import baseline_of, projects_of
+from provgraph.ingest.projects import is_under, locate
 from provgraph.ingest.working_copies.dbt_artifacts import manifest_at
 from provgraph.ingest.working_copies.layouts import Layout, for_targets, of_manifests, prefix_of
 from provgraph.ingest.working_copies.load_sides import (
@@ -21,7 +21,7 @@ from provgraph.ingest.working_copies.load_sides import (
     programs_in,
     staged,
 )
-from provgraph.ingest.working_copies.scratch import as_loaded, as_task, scratch_store
+from provgraph.ingest.working_copies.scratch import load_as, run_task_on, scratch_store
 from provgraph.lineage.sides import Side, Sides
 from provgraph.model.errors import ProvgraphError, UsageError
 from provgraph.model.lineage import Settings
@@ -37,21 +37,23 @@ Counterpart = tuple[Path, str | None, str]
 
 
 class StoredSide:
+    """What a store holds, as the earlier side of a change."""
+
     def __init__(self, store: Store) -> None:
         self._store, self._root = store, store.root()
-        self._stored = stored = snapshot_of(store).stored
+        self._stored = stored = baseline_of(store).stored
         self._files = [state for state in stored.live_states() if state.reader in readers()]
         self.tasks = stored.tasks
         self._sources = {
-            name: (self._root / one.source).resolve() for name, one in self.tasks.items() if not one.is_live
+            name: (self._root / task.source).resolve() for name, task in self.tasks.items() if not task.is_live
         }
 
     def _name_of(self, path: Path) -> str:
         """Return what a load would call a path in the names of jobs."""
-        return projects_of(self._stored, self._root).scope_of(places_of([path], self._root)[0], remote=False).name
+        return projects_of(self._stored, self._root).scope_of(locate([path], self._root)[0], remote=False).name
 
     def _loaded_under(self, name: str) -> list[JobState]:
-        return [one for one in self._files if one.task is None and is_under(one.name, name)]
+        return [state for state in self._files if state.task is None and is_under(state.name, name)]
 
     def has_loaded(self, path: Path) -> bool:
         return bool(self._loaded_under(self._name_of(path)))
@@ -66,7 +68,7 @@ class StoredSide:
                 path = source / state.name.removeprefix(f"{state.task}/") if source.is_dir() else source
                 if path.is_relative_to(layout.home):
                     kept[layout.shown(path.relative_to(layout.home).as_posix())] = state.settings
-        kept = {job: replace(one, dialect_is_default=False) for job, one in kept.items()}
+        kept = {job: replace(settings, dialect_is_default=False) for job, settings in kept.items()}
         return replace(options, kept=kept, namespaces=self._stored.namespaces)
 
     @contextmanager
@@ -82,15 +84,17 @@ class StoredSide:
 
         def file_of(job: str) -> str:
             folders = ((prefix_of(folder.resolve()), task or name) for folder, task, name in counterparts)
-            found = (
-                posixpath.join(own, posixpath.relpath(job, top)) for own, top in folders if own and is_under(job, top)
+            files = (
+                posixpath.join(prefix, posixpath.relpath(job, top))
+                for prefix, top in folders
+                if prefix and is_under(job, top)
             )
-            return next(found, job)
+            return next(files, job)
 
         with scratch_store(self._store) as scratch:
             with scratch.reading() as snapshot:
                 before = Side.of(snapshot, "the store", copy=True)
-            skipped = [self._read(scratch, one, options) for one in counterparts]
+            skipped = [self._read(scratch, counterpart, options) for counterpart in counterparts]
             programs = {job: text for texts, _ in skipped for job, text in texts.items()}
             with scratch.reading() as snapshot:
                 after = replace(Side.of(snapshot, str(path)), file_of=file_of)
@@ -108,18 +112,22 @@ class StoredSide:
         with staged() as stage:
             copy = for_targets(folder.resolve(), dict(self._dbt_targets(task or name)), stage / "after")
             report = (
-                as_task(scratch, copy, task) if task else as_loaded(scratch, copy, name, options.asked, options.workers)
+                run_task_on(scratch, copy, task)
+                if task
+                else load_as(scratch, copy, name, options.asked, options.workers)
             )
         if not task and not has_jobs(report):
-            raise ProvgraphError(f"{folder} is not there, or has no file that provgraph reads.")
+            raise ProvgraphError(f"{folder} does not exist, or has no file that provgraph reads.")
         return programs_in(report, folder, task or name), dbt_parts_in(report, folder, task or name)
 
     def _dbt_targets(self, top: str) -> Iterator[tuple[str, Object]]:
         """Yield the path of each stored dbt checkout from a task or a loaded folder, and the target that it had."""
         for state in (
-            one for one in self._files if is_under(one.name, top) and posixpath.basename(one.name) == PROJECT_FILE
+            state
+            for state in self._files
+            if is_under(state.name, top) and posixpath.basename(state.name) == PROJECT_FILE
         ):
-            for _, ((_, digest),) in (one for one in state.companions if project_among(one[:1])):
+            for _, ((_, digest),) in (companion for companion in state.companions if project_among(companion[:1])):
                 settings = json.loads(self._store.log().original(self._store.space_id(), digest))
                 yield posixpath.relpath(posixpath.dirname(state.name) or ".", top), settings["target"]
 
@@ -132,15 +140,15 @@ class StoredSide:
             if against
             else [task for task, source in self._sources.items() if source in (real, *real.parents, manifest_at(real))]
         )
-        files = [one for one in self._files if one.task and one.task in tasks] or self._loaded_under(name)
+        files = [state for state in self._files if state.task and state.task in tasks] or self._loaded_under(name)
         files = files or ([] if against else self._files)
-        candidates = (one for one in files if one.reader == "dbt" and one.name.lower().endswith(".json"))
-        found = [one for one in candidates if artifact_kind(log.original(space, one.content)) == "manifest"]
-        return found[0] if len(found) == 1 else None
+        candidates = (state for state in files if state.reader == "dbt" and state.name.lower().endswith(".json"))
+        manifests = [state for state in candidates if artifact_kind(log.original(space, state.content)) == "manifest"]
+        return manifests[0] if len(manifests) == 1 else None
 
     @contextmanager
     def _with_manifest(self, path: Path, manifest: JobState, options: ReadOptions) -> Iterator[Sides]:
-        """Both are read in place of the stored one, so that their targets and selections may differ."""
+        """Load both manifests in place of the stored one, so that their targets and selections may differ."""
         file = PurePosixPath(manifest.name)
         folder = file.parent.parent if file.parent.name == "target" else file.parent
         prefix = str(folder if file.name == "manifest.json" else file.with_suffix(""))
@@ -156,17 +164,17 @@ class StoredSide:
             yield (folder, against, "") if against in self.tasks else (folder, None, self._name_of(Path(against)))
             return
         here, name = folder.resolve(), self._name_of(folder)
-        own = {
+        tasks = {
             task: source
             for task, source in self._sources.items()
             if self.tasks[task].kind != "openlineage" and (source.is_relative_to(here) or here.is_relative_to(source))
         }
-        yield from ((source, task, "") for task, source in own.items())
+        yield from ((source, task, "") for task, source in tasks.items())
         loaded = self._loaded_under(name)
-        if own:  # the folder as a whole would take in the tasks' files a second time
-            parents = {PurePosixPath(one.name).parent for one in loaded}
-            outermost = sorted(str(one) for one in parents if not parents.intersection(one.parents))
-            yield from ((folder / posixpath.relpath(one, name), None, one) for one in outermost)
+        if tasks:  # the folder as a whole would take in the tasks' files a second time
+            parents = {PurePosixPath(state.name).parent for state in loaded}
+            outermost = sorted(str(parent) for parent in parents if not parents.intersection(parent.parents))
+            yield from ((folder / posixpath.relpath(parent, name), None, parent) for parent in outermost)
         elif loaded:
             yield folder, None, name
         else:
@@ -174,16 +182,16 @@ class StoredSide:
 
 
 def _likeliest(folder: Path, files: list[JobState]) -> Counterpart:
-    """The one task or loaded folder most of whose files are in this folder too, as in another checkout."""
-    found: Counter[tuple[str | None, str]] = Counter()
+    """Return the one task or loaded folder most of whose files are in this folder too, as in another checkout."""
+    present: Counter[tuple[str | None, str]] = Counter()
     sizes: Counter[tuple[str | None, str]] = Counter()
-    for one in files:
-        path = PurePosixPath(one.name)
-        for parent in [PurePosixPath(one.task)] if one.task else path.parents:
-            sizes[one.task, str(parent)] += 1
-            found[one.task, str(parent)] += (folder / path.relative_to(parent)).is_file()
-    fitting = [key for key, count in found.most_common() if count * 2 >= sizes[key]]
-    if not fitting or (fitting[1:] and found[fitting[0]] == found[fitting[1]]):
+    for state in files:
+        path = PurePosixPath(state.name)
+        for parent in [PurePosixPath(state.task)] if state.task else path.parents:
+            sizes[state.task, str(parent)] += 1
+            present[state.task, str(parent)] += (folder / path.relative_to(parent)).is_file()
+    fitting = [key for key, count in present.most_common() if count * 2 >= sizes[key]]
+    if not fitting or (fitting[1:] and present[fitting[0]] == present[fitting[1]]):
         raise UsageError(
             f"It is not clear which task or loaded folder {folder} is a copy of. "
             "Name that, or a git revision, with --against."

@@ -85,12 +85,15 @@ def _containers(survey: Survey, iri: str) -> set[str]:
 
 
 def _schema(survey: Survey, iri: str) -> tuple[str, ...]:
-    mention = survey.uses[iri][0]
-    return (mention["namespace"], *mention["key"][:-1])
+    use = survey.uses[iri][0]
+    return (use["namespace"], *use["key"][:-1])
 
 
 def _unfilled(survey: Survey, iri: str) -> set[str] | None:
-    """The columns that are read but not written, if they are most of those read. Setting some keys is no load."""
+    """Return the columns that are read but not written, if they are most of those read, or else None.
+
+    A job that only sets a few keys does not count as filling the table.
+    """
     incoming = survey.feeds(iri)
     read = {edge.source_id for edge in survey.out_of[iri] if edge.kind == DATA}
     if not read or any(edge.opaque for edge in incoming) or survey.datasets[iri]["type"] == "view":
@@ -102,7 +105,7 @@ def _unfilled(survey: Survey, iri: str) -> set[str] | None:
 
 
 class _SourceFinder:
-    """A likely source is written by some job, and either nothing reads it or it has the same name."""
+    """Finds a table's likely source: a dataset that a job writes, and that is unread or has the same name."""
 
     def __init__(self, survey: Survey) -> None:
         self.survey = survey
@@ -114,19 +117,23 @@ class _SourceFinder:
                     self.holders[loose_key(name)].add(iri)
 
     def best(self, target: str, columns: set[str]) -> tuple[str | None, int]:
+        """Return the likeliest source of some columns, and how many of them it has."""
         survey = self.survey
-        own = survey.datasets[target]
-        shared = Counter(iri for column in columns for iri in self.holders[loose_key(own["columns"][column])])
+        target_row = survey.datasets[target]
+        shared = Counter(iri for column in columns for iri in self.holders[loose_key(target_row["columns"][column])])
         # A few keys and times are shared by many tables, so it must also fit the columns that are not read.
-        empty = own["columns"].keys() - {edge.target_id for edge in survey.feeds(target)}
-        fitting = Counter(iri for column in empty for iri in self.holders[loose_key(own["columns"][column])])
+        empty = target_row["columns"].keys() - {edge.target_id for edge in survey.feeds(target)}
+        fitting = Counter(iri for column in empty for iri in self.holders[loose_key(target_row["columns"][column])])
         likely = {
             iri: count
             for iri, count in shared.items()
             if count >= max(MATCHED_LEAST, MATCHED_SHARE * len(columns))
             and count * 2 >= len(survey.datasets[iri]["columns"])
             and fitting[iri] * 2 >= len(empty)
-            and (not survey.out_of[iri] or loose_key(survey.datasets[iri]["parts"][-1]) == loose_key(own["parts"][-1]))
+            and (
+                not survey.out_of[iri]
+                or loose_key(survey.datasets[iri]["parts"][-1]) == loose_key(target_row["parts"][-1])
+            )
         }
         after = self._downstream(target) if likely else set()
         ranked = sorted(

@@ -1,4 +1,4 @@
-"""Values that flow back to where they came from, by way of another dataset."""
+"""Checks for values that flow back to where they came from, by way of another dataset."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -26,7 +26,7 @@ CYCLE = FindingKind(
 
 @reports(CYCLE)
 def cycles(survey: Survey) -> Iterator[Finding]:
-    """Two tables that trade different columns make none, and nor does a table that is updated in place."""
+    """Two tables that exchange different columns are not a cycle, and nor is a table that is updated in place."""
     successors: defaultdict[_Vertex, list[_Vertex]] = defaultdict(list)
     opaque: dict[Key, None] = {}
     for edge in (edge for edge in survey.edges if edge.kind == DATA and not _is_partition(edge)):
@@ -61,12 +61,12 @@ def cycles(survey: Survey) -> Iterator[Finding]:
 
 
 def _is_partition(edge: Edge) -> bool:
-    """A table and its partitions are one, though rules send its rows to them."""
+    """Return whether an edge joins a table and its partition. Those count as one, though rules move its rows."""
     return f"{edge.source_dataset} is part of " in (edge.expression or "")
 
 
 def _strong_components(successors: Mapping[_Vertex, Sequence[_Vertex]]) -> Iterator[list[_Vertex]]:
-    """Gabow's path-based algorithm, without recursion."""
+    """Yield the strongly connected components, by Gabow's path-based algorithm without recursion."""
     order: dict[_Vertex, int] = {}
     done: set[_Vertex] = set()
     path: list[_Vertex] = []

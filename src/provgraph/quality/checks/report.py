@@ -1,12 +1,14 @@
 """Runs every check, and compares the result with the thresholds."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
+from random import Random
 
 from provgraph.model.errors import UsageError, require_choice
-from provgraph.model.quality import WARNING, CheckReport
+from provgraph.model.lineage import DATA
+from provgraph.model.quality import WARNING, CheckReport, SamplePath
+from provgraph.model.results import Edge
 from provgraph.quality.checks import breaks, cycles, definitions, imports, manual, usage
-from provgraph.quality.checks.sampling import sample_paths
 from provgraph.quality.checks.survey import Survey
 from provgraph.storage.store import Snapshot
 
@@ -64,7 +66,7 @@ def check(
         coverage=coverage,
         finding_counts=counts,
         findings=findings,
-        samples=sample_paths(survey, samples, snapshot.head.chain if seed is None else str(seed)),
+        samples=_sample_paths(survey, samples, snapshot.head.chain if seed is None else str(seed)),
         owner=survey.profile.get("owner"),
     )
 
@@ -82,8 +84,12 @@ def _check_thresholds(max_findings: Mapping[str, int], min_coverage: Mapping[str
 
 
 def _coverage(survey: Survey) -> dict[str, float | None]:
+    """Return the percentage of statements, datasets and columns that are traced."""
     statements = [
-        one.status == "success" for file in survey.parse_report.files for one in file.statements if one.moves_data
+        statement.status == "success"
+        for file in survey.parse_report.files
+        for statement in file.statements
+        if statement.moves_data
     ]
     written = [iri for iri, row in survey.datasets.items() if row["type"] != "file" and survey.feeds(iri)]
     reached = {edge.target_id for edge in survey.edges}
@@ -94,7 +100,8 @@ def _coverage(survey: Survey) -> dict[str, float | None]:
     )
     # Rounded down, so that 100 means all.
     return {
-        name: sum(own) * 1000 // len(own) / 10 if own else None for name, own in zip(COVERAGES, shares, strict=True)
+        name: sum(covered) * 1000 // len(covered) / 10 if covered else None
+        for name, covered in zip(COVERAGES, shares, strict=True)
     }
 
 
@@ -111,3 +118,31 @@ def _low_coverage(coverage: dict[str, float | None], limits: Mapping[str, float]
         if (coverage[name] or 0) < percent:
             actual = "there are none" if coverage[name] is None else f"it is {coverage[name]}%"
             yield f"Coverage of {name}: {percent:g}% is required, and {actual}."
+
+
+def _sample_paths(survey: Survey, count: int, seed: str) -> list[SamplePath]:
+    """Draw paths for an owner to review, each ending at a different column that feeds nothing.
+
+    The same seed draws the same paths.
+    """
+    feeding: defaultdict[str, list[Edge]] = defaultdict(list)
+    for edge in survey.edges:
+        if edge.kind == DATA and edge.source_id != edge.target_id and (edge.target_column is not None or edge.opaque):
+            feeding[edge.target_id].append(edge)
+    sources = {edge.source_id for edges in feeding.values() for edge in edges}
+    ends = [iri for iri in feeding if iri not in sources] or list(feeding)
+    random = Random(seed)
+    samples = []
+    for end in random.sample(ends, min(count, len(ends))):
+        iris, hops = {end: None}, []
+        while choices := [edge for edge in feeding.get(end, ()) if edge.source_id not in iris]:
+            hops.append(random.choice(choices))
+            iris[end := hops[-1].source_id] = None
+        hops.reverse()
+        names = [survey.name(iri) for iri in reversed(iris)]
+        samples.append(
+            SamplePath(
+                names, [hop.job for hop in hops], [hop.expression for hop in hops], [hop.assumed for hop in hops]
+            )
+        )
+    return samples

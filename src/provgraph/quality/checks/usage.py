@@ -36,9 +36,11 @@ def unused_objects(survey: Survey) -> Iterator[Finding]:
 
     @cache
     def named_by(job: str) -> set[str]:
-        """A column that is only given a constant has no edge, so the statements themselves are asked."""
+        """Return what a job's statements name. A column that is only given a constant has no edge."""
         processes = revision_in_force(survey.snapshot, survey.jobs[job]).reading.processes
-        return {names.iri(name) for one in processes for step in one.steps for name in (*step.reads, *step.writes)}
+        return {
+            names.iri(name) for process in processes for step in process.steps for name in (*step.reads, *step.writes)
+        }
 
     for iri in survey.tables():
         row, uses = survey.datasets[iri], survey.uses[iri]
@@ -48,14 +50,14 @@ def unused_objects(survey: Survey) -> Iterator[Finding]:
             yield ISOLATED.about(survey.objects[iri])
         elif row["type"] == "table" and iri not in opaque:
             unused = row["columns"].keys() - touched - referenced
-            for use in (one for one in uses if unused and one["rank"] != MANUAL):
+            for use in (use for use in uses if unused and use["rank"] != MANUAL):
                 state, used = survey.jobs.get(use["job"]), survey.job_datasets[use["job"]]
                 if state and use["type"] == "dataset":  # it defines nothing, so it lists only what it names
                     unused -= use["columns"].keys()
                 elif state and (iri in used.reads or iri in used.writes):
                     unused -= named_by(use["job"])
             doubtful = sorted(
-                state.name for one in uses if (state := survey.jobs.get(one["job"])) and state.status != "success"
+                state.name for use in uses if (state := survey.jobs.get(use["job"])) and state.status != "success"
             )
             untraced = f", and at {some(doubtful)}, not traced in full" if doubtful else ""
             for column in (column for column in row["columns"] if column in unused):

@@ -10,8 +10,8 @@ from provgraph.model.names import Name
 from provgraph.model.quality import Remark
 from provgraph.model.routines import Signature
 from provgraph.quality.diff.changes import Change, removal
+from provgraph.quality.diff.script_removals import NAME, UNDOING
 from provgraph.quality.diff.states import State, word
-from provgraph.quality.diff.withdrawals import NAME, UNDOING
 from provgraph.readers.sql import lexer
 from provgraph.records.terms import dataset_iri
 
@@ -143,7 +143,7 @@ def unplaced_users(change: Change, columns: Collection[tuple[str, str]]) -> Iter
     before, after = change.before, change.after
     for dataset, column in columns:
         quoted = re.compile(rf'["\[]{re.escape(column)}["\]] could be', re.IGNORECASE)
-        for job in sorted((before.mentioners[dataset] | after.mentioners[dataset]) & after.files.keys()):
+        for job in sorted((before.naming_jobs[dataset] | after.naming_jobs[dataset]) & after.files.keys()):
             lines = [problem.line for problem in after.files[job].problems if quoted.search(problem.message)]
             # With the column gone, the name may resolve to another table's, and no longer have a problem.
             old = (

@@ -23,7 +23,7 @@ class Hunk(NamedTuple):
 
 
 class Change:
-    """With a `job`, only what that job defines and writes is reported."""
+    """The difference between two states. With a `job`, only what that job defines and writes is reported."""
 
     def __init__(self, before: State, after: State, job: str | None = None) -> None:
         self.before, self.after, self._job = before, after, job
@@ -35,15 +35,15 @@ class Change:
         kept = before.existing & after.existing
         unlisted = [iri for iri in kept if is_column(iri) and iri not in after.declared and after.feeds(iri)]
         self.removed |= set(filter(self._is_only_written, unlisted))
-        while conjured := {iri for iri in unlisted if iri not in self.removed and self._is_conjured(iri)}:
+        while conjured := {iri for iri in unlisted if iri not in self.removed and self._exists_only_by_star(iri)}:
             self.removed |= conjured
 
     def _is_only_written(self, column: str) -> bool:
-        """Whether a table's definition no longer lists the column, though another job still fills it."""
+        """Return whether a table's definition no longer lists the column, though another job still fills it."""
         creators = self.after.creators[dataset_iri(column)]
         return column in self.before.declared and bool(creators) and creators.isdisjoint(self.after.writers[column])
 
-    def _is_conjured(self, column: str) -> bool:
+    def _exists_only_by_star(self, column: str) -> bool:
         """Whether the column exists only because something reads it, and a `*` over unknown columns might give it."""
         return all(
             is_star(edge)
@@ -67,20 +67,22 @@ class Change:
         return (old and old.content) == (new and new.content)
 
     def _new_problems(self) -> Iterator[tuple[str, list[Problem]]]:
-        """A file that has moved takes its problems along."""
+        """Yield the new problems of each file. A file that has moved takes its problems along."""
         before, after = self.before, self.after
-        moved = [one for path, file in before.files.items() if path not in after.files for one in file.problems]
+        moved = [problem for path, file in before.files.items() if path not in after.files for problem in file.problems]
         for path, file in after.files.items():
-            known = Counter(gist(one) for one in (before.files[path].problems if path in before.files else moved))
+            known = Counter(
+                gist(problem) for problem in (before.files[path].problems if path in before.files else moved)
+            )
             new = []
             for problem in file.problems:
-                known[said := gist(problem)] -= 1
-                new += [problem] * (known[said] < 0 and not self._has_lost_trigger(path, problem))
+                known[key := gist(problem)] -= 1
+                new += [problem] * (known[key] < 0 and not self._has_lost_trigger(path, problem))
             if new:
                 yield path, new
 
     def _has_lost_trigger(self, job: str, problem: Problem) -> bool:
-        """Whether it only says that a function which a trigger used to run is now run by none."""
+        """Return whether it only says that a function which a trigger used to run is now run by none."""
         function = unbound_function(problem)
         return bool(function and self.before.lines_with(job, function))
 
@@ -89,8 +91,8 @@ class Change:
         state, alike = (self.before, self.removed) if column in self.removed else (self.after, self.added)
         chain = [column]
         while is_column(chain[-1]) and (edges := state.feeds(chain[-1])) and all(map(is_star, edges)):
-            sources = (one for edge in edges for one in (dataset_iri(edge.source_id), edge.source_id))
-            if not (source := next((one for one in sources if one in alike and one not in chain), None)):
+            sources = (iri for edge in edges for iri in (dataset_iri(edge.source_id), edge.source_id))
+            if not (source := next((iri for iri in sources if iri in alike and iri not in chain), None)):
                 break
             chain.append(source)
         return chain[-1] if chain[1:] else None
@@ -106,11 +108,11 @@ class Change:
         for hunk in self.hunks(job):
             for offset, text in (*enumerate(hunk.new), *enumerate(hunk.old)):
                 words, line = words_in(text), hunk.line + min(offset, max(len(hunk.new) - 1, 0))
-                for position, one in enumerate(words, 1):
-                    lines[one, position == len(words)].append(line)
+                for position, word in enumerate(words, 1):
+                    lines[word, position == len(words)].append(line)
         return lines
 
-    def place(self, iri: str, name: str) -> tuple[str | None, int | None]:
+    def location(self, iri: str, name: str) -> tuple[str | None, int | None]:
         """Return the edited file and line that most likely changed an object."""
         dataset, before, after = dataset_iri(iri), self.before, self.after
         if migrated := removal(after.gone.get(iri)):
@@ -135,5 +137,5 @@ class Change:
 
 def removal(gone: Column | None) -> tuple[str, int, str] | None:
     """Return the job and line of the migration in an entry of `Shape.gone`, and what it does."""
-    said = gone and re.fullmatch(r":(\d+) (.+)", gone.name.removeprefix(gone.type))
-    return (gone.type, int(said[1]), said[2]) if gone and said else None
+    match = gone and re.fullmatch(r":(\d+) (.+)", gone.name.removeprefix(gone.type))
+    return (gone.type, int(match[1]), match[2]) if gone and match else None

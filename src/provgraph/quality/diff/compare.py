@@ -1,4 +1,4 @@
-"""What differs between two states of a space, and what that breaks."""
+"""Works out what differs between two states of a space, and what that breaks."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -14,12 +14,12 @@ from provgraph.model.type_widening import holds
 from provgraph.quality.diff import unchecked
 from provgraph.quality.diff.by_text import Texts, Use, unplaced_users
 from provgraph.quality.diff.changes import Change, removal
-from provgraph.quality.diff.dbt_parts import lost_time_spine, passed_over
+from provgraph.quality.diff.dbt_parts import lost_time_spine, unread_dbt_users
 from provgraph.quality.diff.needs import Needs
 from provgraph.quality.diff.problems import asks_for_ddl, is_about_yaml, is_mistake, is_unread
+from provgraph.quality.diff.script_removals import ScriptRemoval, altered_columns, script_removals
 from provgraph.quality.diff.states import State, computation, is_star
 from provgraph.quality.diff.undefined import undeclared_sources, undefined_tables
-from provgraph.quality.diff.withdrawals import Withdrawal, altered_columns, withdrawals
 from provgraph.records.terms import dataset_iri, is_column
 
 
@@ -41,9 +41,9 @@ class _Comparison:
         self._states = (change.before, change.after, *others)
         self._is_stored = is_stored
         self._needs, self._texts = Needs(change), Texts(change)
-        self._found: dict[str, Difference] = {}  # by object
+        self._differences: dict[str, Difference] = {}  # by object
         self._lost: list[str] = []  # the objects that are removed or narrowed
-        self._doubts: list[Remark] = []
+        self._unchecked: list[Remark] = []
 
     @cached_property
     def _migrated(self) -> set[tuple[str, str]]:
@@ -54,30 +54,42 @@ class _Comparison:
 
     def diff(self) -> Diff:
         change, before, after = self._change, self._before, self._after
-        for iri in sorted(filter(self._is_news, change.removed)):
+        for iri in sorted(filter(self._is_reported, change.removed)):
             self._add_removed(iri)
-        for withdrawal in withdrawals(change):
-            self._add_withdrawn(withdrawal)
+        for script_removal in script_removals(change):
+            self._add_script_removal(script_removal)
         sources, routines = undeclared_sources(change), [*self._removed_routines(), *self._changed_routines()]
-        broken = {job for one in (*self._found.values(), *routines) for job in one.breaks} | sources.keys()
+        broken = {
+            job for difference in (*self._differences.values(), *routines) for job in difference.breaks
+        } | sources.keys()
         broken |= {job for job, problems in change.problems.items() if not all(map(asks_for_ddl, problems))}
         for iri in sorted(filter(change.is_kept, before.existing)):
             if (
                 after.objects.has(iri)
                 and before.objects.has(iri)
                 and change.covers_object(iri)
-                and iri not in self._found
+                and iri not in self._differences
             ):
                 self._add_changed(iri, broken)
-        for iri in filter(self._is_news, change.added):
+        for iri in filter(self._is_reported, change.added):
             self._add("added", iri, [], [])
-        changes = [*self._found.values(), *routines]
-        changes.sort(key=lambda one: (not one.breaking, one.namespace, one.dataset, one.column or ""))
-        errors = [*self._judged_problems({job for one in changes for job in one.breaks}), *undefined_tables(change)]
-        errors += (remark for own in sources.values() for remark in own)
+        changes = [*self._differences.values(), *routines]
+        changes.sort(
+            key=lambda difference: (
+                not difference.breaking,
+                difference.namespace,
+                difference.dataset,
+                difference.column or "",
+            )
+        )
+        errors = [
+            *self._judged_problems({job for difference in changes for job in difference.breaks}),
+            *undefined_tables(change),
+        ]
+        errors += (remark for remarks in sources.values() for remark in remarks)
         errors += (*self._lost_sequences(), *lost_time_spine(change))
-        doubts = [
-            *self._doubts,
+        uncertain = [
+            *self._unchecked,
             *unchecked.unread_edits(change),
             *unchecked.users_by_table(change, self._lost, self._needs.namesakes),
             *unchecked.embedded_users(change, self._lost),
@@ -85,22 +97,31 @@ class _Comparison:
             *unchecked.embedded_ddl(change),
             *unchecked.overruled_edits(change),
         ]
-        told = {one.file for one in (*errors, *doubts)}
-        unneeded = [iri for iri in self._lost if iri in change.removed and not self._found[iri].breaking]
-        needing = {need.file for one in changes for need in one.needs if need.direct}
-        doubts += passed_over(change, unneeded)
-        doubts += (one for one in unplaced_users(change, self._lost_columns()) if one.file not in needing | told)
-        doubts += (one for one in unchecked.unread_users(change, [*self._found, *self._lost]) if one.file not in told)
+        reported = {remark.file for remark in (*errors, *uncertain)}
+        unneeded = [iri for iri in self._lost if iri in change.removed and not self._differences[iri].breaking]
+        needing = {need.file for difference in changes for need in difference.needs if need.direct}
+        uncertain += unread_dbt_users(change, unneeded)
+        uncertain += (
+            remark for remark in unplaced_users(change, self._lost_columns()) if remark.file not in needing | reported
+        )
+        uncertain += (
+            remark
+            for remark in unchecked.unread_users(change, [*self._differences, *self._lost])
+            if remark.file not in reported
+        )
         problems = [
-            FileReport(job, after.files[job].status, own, job=job, dialect=after.files[job].dialect)
-            for job, own in change.problems.items()
+            FileReport(job, after.files[job].status, problems, job=job, dialect=after.files[job].dialect)
+            for job, problems in change.problems.items()
             if change.covers(job)
         ]
-        breaking = bool(errors) or any(one.breaking for one in changes)
-        return Diff(before.label, after.label, breaking, changes, problems, _in_order(errors), _in_order(doubts))
+        breaking = bool(errors) or any(difference.breaking for difference in changes)
+        return Diff(before.label, after.label, breaking, changes, problems, _in_order(errors), _in_order(uncertain))
 
-    def _is_news(self, iri: str) -> bool:
-        """A column that comes or goes with its dataset, or with one that a `*` reads, is not worth a line."""
+    def _is_reported(self, iri: str) -> bool:
+        """Return whether to report an added or removed object.
+
+        A column is not reported if it comes or goes with its dataset, or with a dataset that a `*` reads.
+        """
         if not self._change.covers_object(iri):
             return False
         if not is_column(iri):  # a table without DDL is not added by being altered
@@ -125,14 +146,14 @@ class _Comparison:
     def _by_text(self, uses: Iterable[Use], name: str, known: Sequence[Need] = ()) -> list[Need]:
         """Return the needs among some uses, and note the others as unchecked."""
         needs = {need.job: need for need in known if need.direct}
-        found = []
+        certain = []
         for job, line, is_sure in uses:
             if is_sure and job not in needs:
-                found.append(needs.setdefault(job, self._needs.of_job(job, line)))
+                certain.append(needs.setdefault(job, self._needs.of_job(job, line)))
             elif job not in needs:
                 message = f"it names {name}, and it is not known whether it still runs, and fails, after the change."
-                self._doubts.append(Remark(self._after.file_of(job), line, message))
-        return found
+                self._unchecked.append(Remark(self._after.file_of(job), line, message))
+        return certain
 
     def _lost_sequences(self) -> Iterator[Remark]:
         for name, use in self._texts.lost_sequences():
@@ -140,14 +161,16 @@ class _Comparison:
                 yield Remark(need.file or need.job, need.line, f"it needs the sequence {name}, which is gone.")
 
     def _changed_routines(self) -> Iterator[Difference]:
-        """Yield those that no longer take as many arguments as a call gives."""
+        """Yield the routines that no longer take as many arguments as a call gives."""
         for name, job in self._after.routines.items():
-            label = ".".join(name.dataset[3:]) + "()"
+            label = ".".join(name.routine) + "()"
             is_kept = name in self._before.routines and self._change.covers(job)
             if is_kept and (needs := self._by_text(self._texts.misfit_calls(name), label)):
                 details, callers = ["it takes another number of arguments"], [need.job for need in needs]
-                found = Difference("changed", name.namespace, label, None, details, True, callers, [], [], needs)
-                yield replace(found, file=self._after.file_of(job), line=self._after.line_of(job, name.dataset[-1]))
+                difference = Difference("changed", name.namespace, label, None, details, True, callers, [], [], needs)
+                yield replace(
+                    difference, file=self._after.file_of(job), line=self._after.line_of(job, name.dataset[-1])
+                )
 
     @staticmethod
     def _is_inferred(state: State, column: str) -> bool:
@@ -156,30 +179,30 @@ class _Comparison:
 
     def _add(self, change: str, iri: str, details: list[str], needs: list[Need]) -> None:
         state = self._before if change == "removed" else self._after
-        own, direct = state.objects[iri], [need for need in needs if need.direct]
+        subject, direct = state.objects[iri], [need for need in needs if need.direct]
         cause = self._change.cause(iri) if change != "changed" else None
-        self._found[iri] = Difference(
-            *(change, own.namespace, own.dataset, own.column, details, bool(direct)),
+        self._differences[iri] = Difference(
+            *(change, subject.namespace, subject.dataset, subject.column, details, bool(direct)),
             sorted({need.job for need in direct}),
             *_downstream(iri, self._states if change != "added" else ()),
             needs,
             bool(direct) and all(need.assumed for need in direct),
             cause and state.objects[cause].name,
-            *self._change.place(iri, own.column or own.dataset.rpartition(".")[2]),
+            *self._change.location(iri, subject.column or subject.dataset.rpartition(".")[2]),
         )
 
     def _add_removed(self, iri: str) -> None:
         before, after = self._before, self._after
-        needs, details = self._needs.of_removed(iri), list(self._fates(iri))
+        needs, details = self._needs.of_removed(iri), list(self._explain_removal(iri))
         origin = self._change.cause(iri) or iri
         dataset = dataset_iri(origin)
         assumed = origin not in before.declared and all(edge.assumed for edge in before.feeds(origin))
         if is_column(iri) and dataset not in after.complete and self._may_remain(origin):
             name = before.objects[origin].name
-            is_told = any(map(is_unread, self._new_problems(dataset)))  # and that says more than all that follows
-            for need in (need for need in needs if need.direct and iri == origin and not is_told):
+            is_reported = any(map(is_unread, self._new_problems(dataset)))  # and that says more than all that follows
+            for need in (need for need in needs if need.direct and iri == origin and not is_reported):
                 message = f"it needs {name}, and it is not known whether that is still there."
-                self._doubts.append(Remark(need.file or need.job, need.line, message))
+                self._unchecked.append(Remark(need.file or need.job, need.line, message))
             return
         if is_column(iri) and dataset not in after.complete and (sources := after.unknown_sources(dataset) - {dataset}):
             assumed = True
@@ -190,8 +213,8 @@ class _Comparison:
         needs += self._by_text(self._texts.uses_of(iri), before.objects[iri].name, needs)
         self._add("removed", iri, details, [replace(need, assumed=True) for need in needs] if assumed else needs)
 
-    def _add_withdrawn(self, withdrawal: Withdrawal) -> None:
-        iri, job, line, detail = withdrawal
+    def _add_script_removal(self, script_removal: ScriptRemoval) -> None:
+        iri, job, line, detail = script_removal
         makers = self._after.creators[dataset_iri(iri)] | {job}
         needs = [need for need in self._needs.of_changed(iri, writes=True) if need.job not in makers]
         uses = (use for use in self._texts.uses_of(iri) if use.job not in makers)
@@ -199,19 +222,23 @@ class _Comparison:
         if any(need.direct for need in needs):
             self._lost.append(iri)
             self._add("removed", iri, [detail], [replace(need, assumed=True) for need in needs])
-            self._found[iri] = replace(self._found[iri], cause=None, file=self._after.file_of(job), line=line)
+            self._differences[iri] = replace(
+                self._differences[iri], cause=None, file=self._after.file_of(job), line=line
+            )
 
     def _may_remain(self, column: str) -> bool:
-        """Whether the change has made a part of the column's dataset unknown, which may hold the column."""
+        """Return whether the change has made a part of the column's dataset unknown, which may hold the column."""
         before, after, dataset = self._before, self._after, dataset_iri(column)
-        is_unsure = any(not asks_for_ddl(one) and not is_mistake(one) for one in self._new_problems(dataset))
+        is_unsure = any(
+            not asks_for_ddl(problem) and not is_mistake(problem) for problem in self._new_problems(dataset)
+        )
         return is_unsure or bool(after.unknown_sources(dataset) - before.unknown_sources(dataset) - {dataset})
 
     def _new_problems(self, dataset: str) -> list[Problem]:
         jobs = self._after.creators[dataset] | self._after.writers[dataset]
-        return [one for job in jobs for one in self._change.problems.get(job, ())]
+        return [problem for job in jobs for problem in self._change.problems.get(job, ())]
 
-    def _fates(self, removed: str) -> Iterator[str]:
+    def _explain_removal(self, removed: str) -> Iterator[str]:
         """Yield what has become of an object, as its migration or an added column that is made in the same way says."""
         before, after = self._before, self._after
 
@@ -232,7 +259,7 @@ class _Comparison:
         if before.creators[iri] and not after.creators[iri]:
             details.insert(0, "nothing defines it any more")
             needs = self._needs.of_changed(iri, writes=True)
-        elif (before.own_type(iri) or after.own_type(iri)) and not (
+        elif (before.declared_type(iri) or after.declared_type(iri)) and not (
             holds(old_type, new_type) and holds(new_type, old_type)
         ):
             details.insert(0, f"type {old_type} is now {new_type}")
@@ -248,6 +275,7 @@ class _Comparison:
             self._add("changed", iri, details, needs)
 
     def _is_emptied(self, iri: str) -> bool:
+        """Return whether the change leaves an object with nothing to fill it."""
         before, after = self._before, self._after
         if any(edge.job in self._change.problems for edge in before.feeds(iri)):
             return False  # the problem says more
@@ -256,6 +284,7 @@ class _Comparison:
         return bool(before.feeds(iri)) and not inputs and not after.unknown_sources(dataset_iri(iri))
 
     def _edge_details(self, iri: str, broken: set[str]) -> Iterator[str]:
+        """Yield the edges that an object has lost or gained, and its changed expressions."""
         old, new = (
             {
                 (edge.source_id, edge.kind, edge.source_field, edge.target_field): edge
@@ -289,7 +318,7 @@ class _Comparison:
         )
 
     def _removed_routines(self) -> Iterator[Difference]:
-        """Yield those that are still called."""
+        """Yield the removed routines that are still called."""
         before, after = self._before, self._after
         for name, job in before.routines.items():
             if name in after.routines or not self._change.covers(job):
@@ -297,9 +326,9 @@ class _Comparison:
             migrated = removal(next(iter(after.shape_of(name).gone), None))
             if needs := self._needs.of_routine(name):
                 file, line = migrated[:2] if migrated else (job, None)
-                label, callers = ".".join(name.dataset[3:]) + "()", [need.job for need in needs]
-                found = Difference("removed", name.namespace, label, None, [], True, callers, [], [], needs)
-                yield replace(found, file=after.file_of(file), line=line)
+                label, callers = ".".join(name.routine) + "()", [need.job for need in needs]
+                difference = Difference("removed", name.namespace, label, None, [], True, callers, [], [], needs)
+                yield replace(difference, file=after.file_of(file), line=line)
 
     def _judged_problems(self, needing: set[str]) -> Iterator[Remark]:
         """Yield the new problems that are breaking, and note those that leave a part unchecked."""
@@ -313,10 +342,13 @@ class _Comparison:
                 if self._fails(job, problem):
                     yield remark
                 elif job not in needing:
-                    self._doubts.append(remark)
+                    self._unchecked.append(remark)
 
     def _fails(self, job: str, problem: Problem) -> bool:
-        """A database would refuse it, or it no longer parses, or a change elsewhere has spoilt a sound part."""
+        """Return whether a problem is breaking.
+
+        It is if a database would refuse it, if it no longer parses, or if a change elsewhere has broken a valid part.
+        """
         if is_mistake(problem):
             return True
         if problem.status == "syntax-error":
@@ -324,7 +356,7 @@ class _Comparison:
         if (earlier := self._before.files.get(job)) is None:
             return False
         is_whole = self._after.files[job].status != "other-error"
-        return is_whole and self._change.is_untouched(job) and all(problem.line != one.line for one in earlier.problems)
+        return is_whole and self._change.is_untouched(job) and all(problem.line != old.line for old in earlier.problems)
 
 
 def _texts(edge: Edge, iri: str) -> list[str]:
@@ -332,10 +364,11 @@ def _texts(edge: Edge, iri: str) -> list[str]:
 
 
 def _in_order(remarks: list[Remark]) -> list[Remark]:
-    return sorted(set(remarks), key=lambda one: (one.file, one.line or 0, one.message))
+    return sorted(set(remarks), key=lambda remark: (remark.file, remark.line or 0, remark.message))
 
 
 def _downstream(iri: str, states: Sequence[State]) -> tuple[list[Node], list[Reference]]:
+    """Return what depends on an object in any of the states."""
     nodes: dict[str, Node] = {}
     references: dict[Reference, None] = {}
     for state in (state for state in states if state.objects.has(iri) and state.users(dataset_iri(iri))):

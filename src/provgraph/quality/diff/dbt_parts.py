@@ -25,10 +25,10 @@ _NAMES_COLUMNS = re.compile(
 _SPINE = "metricflow_time_spine"
 
 
-def passed_over(change: Change, removed: Collection[str]) -> Iterator[Remark]:
+def unread_dbt_users(change: Change, removed: Collection[str]) -> Iterator[Remark]:
     """Yield the tests, macros, analyses and settings that mention both a model and the column that it has lost."""
     parts = _Parts(change)
-    for iri in removed if any(one.reader == "dbt" for one in change.after.jobs.values()) else ():
+    for iri in removed if any(state.reader == "dbt" for state in change.after.jobs.values()) else ():
         for job, line, what in parts.naming(iri):
             message = f"{what} seems to need {change.before.objects[iri].name}, and is not read."
             yield Remark(change.after.file_of(job), line, message)
@@ -41,36 +41,40 @@ class _Parts:
         self._entries = cache(lambda section, key: list(_entries(self._after, section, key)))
 
     def naming(self, iri: str) -> Iterator[tuple[str, int | None, str]]:
+        """Yield the job, line and description of each part that names an object."""
         before, after, dataset = self._before, self._after, dataset_iri(iri)
-        own = before.objects[iri]
-        table = own.dataset.rpartition(".")[2].casefold()
+        subject = before.objects[iri]
+        table = subject.dataset.rpartition(".")[2].casefold()
         nodes = (node for job in before.creators[dataset] for node in before.dbt_nodes(job))
         models = {node.name for node in nodes if node.identifier.casefold() == table}
-        if not own.column:  # an alias may have changed, and then `ref` still finds the model
+        if not subject.column:  # an alias may have changed, and then `ref` still finds the model
             models -= {PurePosixPath(job).stem for job in after.jobs}
         else:
             models |= {table}
 
         def has_column(text: str) -> bool:
-            return not own.column or bool(word(own.column).search(_HARMLESS.sub("", text)))
+            return not subject.column or bool(word(subject.column).search(_HARMLESS.sub("", text)))
 
         def refers(text: str) -> bool:
             return any(ref.name in models for ref in refs_in(_HARMLESS.sub("", text)))
 
         for job, text in after.dbt_parts.items():
             if not is_yaml(job) and refers(text) and has_column(text):
-                yield job, _line(text, own.column or table), "it"
+                yield job, _line(text, subject.column or table), "it"
         for job, test in self._entries("unit_tests", "unit_tests"):
-            rows = [one for one in objects_at(test, "given") if refers(text_at(one, "input"))]
+            rows = [given for given in objects_at(test, "given") if refers(text_at(given, "input"))]
             rows += [object_at(test, "expect")] * (text_at(test, "model") in models)
-            if any(has_column(str(one.get("rows", "")) + self._fixture(text_at(one, "fixture"))) for one in rows):
+            if any(
+                has_column(str(fixture.get("rows", "")) + self._fixture(text_at(fixture, "fixture")))
+                for fixture in rows
+            ):
                 yield job, getattr(test, "line", None), f"the unit test {text_at(test, 'name')}"
-        if not own.column:
+        if not subject.column:
             return
         for job, entry in self._entries("models", "time_spine"):
             if text_at(entry, "name") in models and has_column(str(object_at(entry, "time_spine"))):
                 yield job, getattr(entry, "line", None), "the time spine"
-        for job in sorted(after.mentioners[dataset]):
+        for job in sorted(after.naming_jobs[dataset]):
             for node in self._nodes(job):
                 for call in _JINJA.finditer(node.raw):
                     if refers(call[0]) and has_column(call[0]):
@@ -94,18 +98,18 @@ class _Parts:
             for text in self._after.dbt_parts.values()
             if name and name in text
             for kind, wanted in (("test", name), ("macro", f"test_{name}"))
-            for found, start, end in blocks_in(text, kind)
-            if found == wanted
+            for block, start, end in blocks_in(text, kind)
+            if block == wanted
         ]
         arguments = object_at(test.fields, "test_metadata", "kwargs").values() if bodies else ()
         return "\n".join([*(_JINJA.sub(" ", body) for body in bodies), *map(str, arguments)])
 
 
 def lost_time_spine(change: Change) -> Iterator[Remark]:
-    """dbt refuses a project that has semantic models and no time spine."""
+    """Yield an error if a project with semantic models has lost its time spine, as dbt refuses that."""
     before, after = change.before, change.after
-    layers = (iri for iri, card in after.objects.cards.items() if card["type"] == "model")
-    jobs = sorted(job for iri in layers for job in after.mentioners[iri] if after.jobs[job].reader == "dbt")
+    layers = (iri for iri, row in after.objects.cards.items() if row["type"] == "model")
+    jobs = sorted(job for iri in layers for job in after.naming_jobs[iri] if after.jobs[job].reader == "dbt")
     if (
         jobs
         and change.covers(*jobs)
@@ -124,7 +128,7 @@ def _spines(state: State) -> set[str]:
 
 def _entries(state: State, section: str, having: str) -> Iterator[tuple[str, Object]]:
     """Yield the entries of one section of those YAML files of a project that have some text."""
-    texts = {job: state.text(job) for job, one in state.jobs.items() if one.reader == "dbt" and is_yaml(job)}
+    texts = {job: state.text(job) for job, revision in state.jobs.items() if revision.reader == "dbt" and is_yaml(job)}
     for job, text in {**state.dbt_parts, **texts}.items():
         with suppress(InputError):  # the load has reported it
             document = parse_yaml(text.encode()) if is_yaml(job) and having in text else {}
@@ -132,5 +136,5 @@ def _entries(state: State, section: str, having: str) -> Iterator[tuple[str, Obj
 
 
 def _line(text: str, name: str) -> int | None:
-    found = word(name).search(text)
-    return text.count("\n", 0, found.start()) + 1 if found else None
+    match = word(name).search(text)
+    return text.count("\n", 0, match.start()) + 1 if match else None

@@ -14,7 +14,7 @@ from provgraph.model.quality import Need
 from provgraph.model.results import Edge, full_name
 from provgraph.quality.diff.changes import Change
 from provgraph.quality.diff.problems import is_mistake, missing_name
-from provgraph.quality.diff.states import PUBLISHED, Naming, State, is_star, word
+from provgraph.quality.diff.states import PUBLISHED, JobReference, State, is_star, word
 from provgraph.readers.files.json import texts_at
 from provgraph.records.terms import dataset_iri, is_column
 
@@ -33,7 +33,7 @@ class Needs:
         self.explained: set[tuple[str, Problem]] = set()  # the new problems that a removal accounts for
 
     def of_removed(self, removed: str) -> list[Need]:
-        """A `*` does without a column, and leaves it missing for whoever reads the result."""
+        """Return what needs a removed object. A `*` passes the removal on to whoever reads its result."""
         reached = [removed]
         for iri in reached:
             reached += {edge.target_id for edge in self._before.outputs[iri] if self._passes_on(edge)} - {*reached}
@@ -53,35 +53,47 @@ class Needs:
 
     def _keys_of(self, column: str) -> Iterator[Need]:
         """Yield the incremental model or snapshot whose configuration still names its own column."""
-        after, own = self._after, self._before.objects[column]
+        after, subject = self._after, self._before.objects[column]
         for job in sorted(after.creators[dataset_iri(column)]):
             for node in after.dbt_nodes(job):
                 is_keyed = node.kind == "snapshot" or node.materialized == "incremental"
-                if is_keyed and node.identifier.casefold() == own.dataset.rpartition(".")[2].casefold():
+                if is_keyed and node.identifier.casefold() == subject.dataset.rpartition(".")[2].casefold():
                     for key in ("unique_key", "updated_at", "check_cols", "event_time"):
-                        if any(map(word(own.column or "").search, texts_at(node.fields, "config", key))):
+                        if any(map(word(subject.column or "").search, texts_at(node.fields, "config", key))):
                             yield self.of_job(job, after.line_of(job, key) or 1)
 
     def _tests_of(self, column: str) -> Iterator[Need]:
-        """Yield the tests that still have the column in an expression, where any word may be no column at all."""
+        """Yield the tests that still have the column in an expression, where a word need not be a column."""
         after, name = self._after, self._before.objects[column].column or ""
-        tests = {(one.job, one.statement) for one in self._before.namings[column] if one.statement}
-        standing = after.namings[dataset_iri(column)]
-        for test in (one for one in standing if (one.job, one.statement) in tests):
-            end = min((one.line for one in standing if one.job == test.job and one.line > test.line), default=inf)
+        tests = {
+            (reference.job, reference.statement) for reference in self._before.references[column] if reference.statement
+        }
+        references = after.references[dataset_iri(column)]
+        for test in (reference for reference in references if (reference.job, reference.statement) in tests):
+            end = min(
+                (
+                    reference.line
+                    for reference in references
+                    if reference.job == test.job and reference.line > test.line
+                ),
+                default=inf,
+            )
             line = after.line_of(test.job, name, test.line)
             if line and line < min(end, test.line + _TEST_LINES):
-                yield self._need_of_naming(test)
+                yield self._need_of_reference(test)
 
     def of_changed(self, iri: str, writes: bool) -> list[Need]:
-        """With `writes`, jobs that fill the object need it too, unless they define it."""
+        """Return what needs an object. With `writes`, jobs that fill it need it too, unless they define it."""
         return self._completed([*self._uses(iri, writes), *self._uses_of_namesakes(iri)], [iri])
 
     def of_routine(self, routine: Name) -> list[Need]:
-        """A migration may have called it before another dropped it, so one counts only if it now has a problem."""
+        """Return a routine's callers.
+
+        A migration may have called it before another dropped it, so one counts only if it now has a problem.
+        """
         name, jobs = routine.dataset[-1], self._after.callers(routine)
-        new = ((job, one) for job in jobs for one in self._change.problems.get(job, ()))
-        failing = [(job, one) for job, one in new if missing_name(one) == name.casefold()]
+        new = ((job, problem) for job in jobs for problem in self._change.problems.get(job, ()))
+        failing = [(job, problem) for job, problem in new if missing_name(problem) == name.casefold()]
         self.explained.update(failing)
         jobs = [
             job
@@ -91,81 +103,97 @@ class Needs:
         return [self.of_job(job, self._after.line_of(job, name)) for job in jobs]
 
     def _passes_on(self, edge: Edge) -> bool:
-        """Whether a `*` makes the edge, and its target goes with its source. A table's own columns stay."""
+        """Return whether a `*` makes the edge, and its target goes with its source. A table's own columns stay."""
         return is_column(edge.target_id) and is_star(edge) and edge.target_id in self._change.removed
 
     def _uses(self, iri: str, writes: bool) -> Iterator[Need]:
         """Yield what still has an edge with the object, or names it."""
         after = self._after
         owners = after.definers[dataset_iri(iri)] if is_column(iri) else set()
-        for own in after.with_columns(iri):
-            edges = [*after.outputs[own], *(edge for edge in after.inputs[own] if writes and edge.job not in owners)]
+        for member in after.with_columns(iri):
+            edges = [
+                *after.outputs[member],
+                *(edge for edge in after.inputs[member] if writes and edge.job not in owners),
+            ]
             yield from (self._need_of_edge(edge, after) for edge in edges if not self._passes_on(edge))
         fillers = set() if writes else after.writers[dataset_iri(iri)]
-        yield from (self._need_of_naming(one) for one in after.namings[iri] if one.job not in fillers | owners)
+        yield from (
+            self._need_of_reference(reference)
+            for reference in after.references[iri]
+            if reference.job not in fillers | owners
+        )
 
     def namesakes(self, dataset: str) -> Iterator[str]:
         """Yield what is likely to be the same table, named without its schema or by another connection."""
         if not self._before.creators[dataset] or not self._before.objects.has(dataset):
             return
-        own, after = self._before.objects[dataset], self._after
-        for twin in self._undefined[own.dataset.rpartition(".")[2].casefold()]:
+        subject, after = self._before.objects[dataset], self._after
+        for twin in self._undefined[subject.dataset.rpartition(".")[2].casefold()]:
             other = after.objects[twin]
-            names = [f".{one.dataset.casefold()}" for one in (own, other)]
-            if other.namespace == own.namespace:
+            names = [f".{table.dataset.casefold()}" for table in (subject, other)]
+            if other.namespace == subject.namespace:
                 is_same = names[0] != names[1] and names[0].endswith(names[1]) and not after.writers[twin]
             else:
-                unbound = all(after.jobs[job].settings.namespace != other.namespace for job in after.mentioners[twin])
-                is_same = unbound and bool(after.mentioners[twin]) and max(names, key=len).endswith(min(names, key=len))
+                unbound = all(after.jobs[job].settings.namespace != other.namespace for job in after.naming_jobs[twin])
+                is_same = (
+                    unbound and bool(after.naming_jobs[twin]) and max(names, key=len).endswith(min(names, key=len))
+                )
             if is_same:
                 yield twin
 
     def _uses_of_namesakes(self, iri: str) -> Iterator[Need]:
         before, after = self._before, self._after
-        own, makers = before.objects[iri], before.writers[dataset_iri(iri)] | before.definers[dataset_iri(iri)]
+        subject, makers = before.objects[iri], before.writers[dataset_iri(iri)] | before.definers[dataset_iri(iri)]
         for twin in self.namesakes(dataset_iri(iri)):
             columns = after.objects.cards[twin]["columns"]
             alike = (
-                [one for one, name in columns.items() if name.casefold() == own.column.casefold()]
-                if own.column
+                [column for column, name in columns.items() if name.casefold() == subject.column.casefold()]
+                if subject.column
                 else [twin]
             )
-            for one in alike:
-                uses = [need for need in self._uses(one, writes=True) if need.job not in makers]
+            for namesake in alike:
+                uses = [need for need in self._uses(namesake, writes=True) if need.job not in makers]
                 yield from (
-                    replace(need, assumed=True) for need in self._completed(uses, [one] * before.objects.has(one))
+                    replace(need, assumed=True)
+                    for need in self._completed(uses, [namesake] * before.objects.has(namesake))
                 )
 
     @cached_property
     def _undefined(self) -> defaultdict[str, list[str]]:
         """The tables that nothing defines, by the last part of their names. Declared namespaces are left out."""
         after, tables = self._after, defaultdict(list)
-        homes = {state.settings.namespace for state in after.jobs.values()}
-        for iri, card in after.objects.cards.items():
-            is_apart = card["namespace"] in after.objects.mappings.declared and card["namespace"] not in homes
-            if card["type"] == "dataset" and not after.creators[iri] and not is_apart:
-                tables[card["parts"][-1].casefold()].append(iri)
+        loaded = {state.settings.namespace for state in after.jobs.values()}
+        for iri, row in after.objects.cards.items():
+            is_apart = row["namespace"] in after.objects.mappings.declared and row["namespace"] not in loaded
+            if row["type"] == "dataset" and not after.creators[iri] and not is_apart:
+                tables[row["parts"][-1].casefold()].append(iri)
         return tables
 
     def _failures(self, iri: str) -> Iterator[Need]:
         """Yield what names an object that is gone, and so has a problem in place of its edge."""
         change, before, after = self._change, self._before, self._after
         name, dataset = before.objects[iri].column or before.objects[iri].dataset.rpartition(".")[2], dataset_iri(iri)
-        outputs = [edge for own in before.with_columns(iri) for edge in before.outputs[own]]
+        outputs = [edge for member in before.with_columns(iri) for edge in before.outputs[member]]
         earlier = before.users(iri) | before.writers[iri]
-        for job in sorted((earlier | after.mentioners[dataset]) & after.files.keys()):
+        for job in sorted((earlier | after.naming_jobs[dataset]) & after.files.keys()):
             new = change.problems.get(job, [])
-            problems = [one for one in new if missing_name(one) == name.casefold()]
+            problems = [problem for problem in new if missing_name(problem) == name.casefold()]
             if problems and after.attempts[job].reader == "sql":  # other tables may lack a column of that name too
                 lines = after.lines_with(job, before.objects[dataset].dataset)
-                near = [one for one in problems if any(line in after.statement_at(job, one.line) for line in lines)]
+                near = [
+                    problem
+                    for problem in problems
+                    if any(line in after.statement_at(job, problem.line) for line in lines)
+                ]
                 problems = near or problems * (job in earlier and (change.is_untouched(job) or not lines))
             untouched = job in earlier and change.is_untouched(job)
             edges = [edge for edge in outputs if edge.job == job]
             if untouched and not problems:
-                problems = [one for one in new if is_mistake(one) and not (missing_name(one) and is_column(iri))]
+                problems = [
+                    problem for problem in new if is_mistake(problem) and not (missing_name(problem) and is_column(iri))
+                ]
                 yield from (self._need_of_edge(edge, before) for edge in edges if self._is_misread(edge))
-            self.explained.update((job, one) for one in problems)
+            self.explained.update((job, problem) for problem in problems)
             yield from self._of_problems(job, problems, edges)
 
     def _is_misread(self, edge: Edge) -> bool:
@@ -189,7 +217,7 @@ class Needs:
         )
 
     def _of_problems(self, job: str, problems: list[Problem], edges: list[Edge]) -> Iterator[Need]:
-        """A problem does not say which measure or field it is in, but the edge that it replaces does."""
+        """Yield the needs behind some problems. The edge that a problem replaces names its measure or field."""
         before, after = self._before, self._after
         untouched = self._change.is_untouched(job)
         published = [
@@ -211,7 +239,7 @@ class Needs:
     def _completed(self, needs: list[Need], origins: list[str]) -> list[Need]:
         """Return one need for each thing and file, followed by what is built on them."""
         merged: dict[tuple[str, str | None, str], Need] = {}
-        needs = sorted(needs, key=lambda one: (not one.direct, one.assumed, one.job, one.line or 0))
+        needs = sorted(needs, key=lambda need: (not need.direct, need.assumed, need.job, need.line or 0))
         for need in (*needs, *self._built_on(origins, needs)):
             merged.setdefault((need.kind, need.name, need.job), need)
         return list(merged.values())
@@ -219,12 +247,14 @@ class Needs:
     def _built_on(self, origins: list[str], needs: list[Need]) -> Iterator[Need]:
         """Yield the tests, measures, metrics and reports further down, which fail or go stale with those needs."""
         before, after, jobs = self._before, self._after, {need.job for need in needs}
-        starts = {own for iri in origins for own in before.with_columns(iri)}
+        starts = {member for iri in origins for member in before.with_columns(iri)}
         pending = [(iri, all(need.assumed for need in needs)) for iri in sorted(starts)] if needs else []
         seen = set(starts)
         for iri, assumed in pending:
             if iri not in starts and is_column(iri):
-                tests = (self._need_of_naming(one) for one in after.namings[iri] if one.statement)
+                tests = (
+                    self._need_of_reference(reference) for reference in after.references[iri] if reference.statement
+                )
                 yield from (replace(test, direct=False, assumed=assumed) for test in tests)
             edges = [edge for edge in before.outputs[iri] if iri not in starts or edge.job in jobs]
             if iri not in starts:
@@ -234,7 +264,7 @@ class Needs:
                 if (
                     target in seen
                     or not after.objects.has(target)
-                    or edge.job not in after.mentioners[dataset_iri(target)]
+                    or edge.job not in after.naming_jobs[dataset_iri(target)]
                 ):
                     continue
                 is_published = before.kind_of(target) in PUBLISHED
@@ -248,7 +278,7 @@ class Needs:
 
     def _as_it_is_now(self, edge: Edge) -> Edge:
         """Return the edge with the line that it has after the change."""
-        return next((one for one in self._after.inputs[edge.target_id] if one.source_id == edge.source_id), edge)
+        return next((new for new in self._after.inputs[edge.target_id] if new.source_id == edge.source_id), edge)
 
     def of_job(self, job: str, line: int | None) -> Need:
         state = self._after.jobs.get(job)
@@ -277,21 +307,21 @@ class Needs:
                 need, kind="saved query" if sections[-1:] == ["saved query"] else "exposure", name=edge.target_dataset
             )
         if edge.target_dataset == "metrics":
-            own = "metric"
-        elif any(_AGGREGATE.match(one.expression or "") for one in state.feeds(edge.target_id)):
-            own = "measure"
+            role = "metric"
+        elif any(_AGGREGATE.match(feed.expression or "") for feed in state.feeds(edge.target_id)):
+            role = "measure"
         else:
-            own = "entity" if sections[-1:] == ["entity"] else "dimension"
-        return replace(need, kind=own, name=edge.target_column)
+            role = "entity" if sections[-1:] == ["entity"] else "dimension"
+        return replace(need, kind=role, name=edge.target_column)
 
-    def _need_of_naming(self, naming: Naming) -> Need:
-        need = self.of_job(naming.job, naming.line)
-        is_test = naming.statement.startswith("dbt test ")
-        return replace(need, kind="test", name=naming.statement.removeprefix("dbt test ")) if is_test else need
+    def _need_of_reference(self, reference: JobReference) -> Need:
+        need = self.of_job(reference.job, reference.line)
+        is_test = reference.statement.startswith("dbt test ")
+        return replace(need, kind="test", name=reference.statement.removeprefix("dbt test ")) if is_test else need
 
 
 def _in_part(need: Need, problem: Problem) -> Need:
-    """A folder of TMDL is one job, whose problems start with their own file and line."""
+    """Point a need at one file of a TMDL folder. That is one job, whose problems start with their file and line."""
     if need.file and (part := _PART.match(problem.message)):
         return replace(need, file=posixpath.join(posixpath.dirname(need.file), part[1]), line=int(part[2]))
     return need

@@ -19,27 +19,29 @@ When = datetime | int
 
 
 def between(snapshot: Snapshot, before: Point, after: Point, job: str | None) -> Diff:
-    """A number is a revision of the job. By default its latest is compared with the one before."""
+    """Compare two times, or two numbered revisions of a job: by default its latest and the one before."""
     name, sequences = _revisions(snapshot, job) if job is not None else (None, {})
     if before is None:
         if name is None or not (after is None or isinstance(after, int)):
             raise UsageError("Say what to compare: a folder, a time with --from, or a file's revisions with --job.")
         before = (max(sequences) if after is None else after) - 1
         after = before + 1
-    (first, first_label), (last, last_label) = (_point(snapshot, one, name, sequences) for one in (before, after))
+    (first, first_label), (last, last_label) = (_point(snapshot, point, name, sequences) for point in (before, after))
     old, new = as_of(snapshot, first), as_of(snapshot, last)
     today = [] if new is snapshot else [Side.of(snapshot, "now")]
     return compare(Sides(Side.of(old, first_label), Side.of(new, last_label), is_stored=True), today, job=name)
 
 
 def _revisions(snapshot: Snapshot, job: str) -> tuple[str, dict[int, int]]:
-    """The job's name, and the place in the log of each of its revisions. Revision 0 is the time before its first."""
+    """Return the job's name, and the log position of each revision. Revision 0 is the time before its first."""
     entries = snapshot.log.entries(snapshot.space, job=find_job(snapshot.log, snapshot.space, job))
-    own = [(revision_from(read_xml(one.xml)), one.sequence) for one in entries if one.header.type == "revision"]
-    if not own:
+    revisions = [
+        (revision_from(read_xml(entry.xml)), entry.sequence) for entry in entries if entry.header.type == "revision"
+    ]
+    if not revisions:
         raise UsageError(f'The job "{job}" has runs, and no revisions. Compare two times with --from and --to.')
-    sequences = {revision.number: sequence for revision, sequence in own}
-    return own[0][0].job, ({0: sequences[1] - 1} if 1 in sequences else {}) | sequences
+    sequences = {revision.number: sequence for revision, sequence in revisions}
+    return revisions[0][0].job, ({0: sequences[1] - 1} if 1 in sequences else {}) | sequences
 
 
 def _point(snapshot: Snapshot, point: Point, job: str | None, sequences: dict[int, int]) -> tuple[When, str]:
@@ -48,7 +50,7 @@ def _point(snapshot: Snapshot, point: Point, job: str | None, sequences: dict[in
     if not isinstance(point, int):
         return moment(point), timestamp(moment(point))
     if job is None:
-        raise UsageError(f"{point} is the number of a revision. Say of which file, with --job.")
+        raise UsageError(f"{point} is the number of a revision. Name its file with --job.")
     if point not in sequences:
         raise UsageError(f"{job} has no revision {point}. Its latest is {max(sequences)}.")
     return sequences[point], f"revision {point} of {job}"

@@ -18,7 +18,7 @@ from provgraph.lineage.sides import Side
 from provgraph.model.errors import ProvgraphError
 from provgraph.model.lineage import COPY, DATA, RETIRED, SEMANTIC
 from provgraph.model.migrations import JOURNAL
-from provgraph.model.names import Column, Name, is_fact
+from provgraph.model.names import Column, Name
 from provgraph.model.results import Edge
 from provgraph.model.routines import SIGNATURE
 from provgraph.readers.files.companions import Nearby
@@ -37,7 +37,7 @@ _NAME = re.compile(rf"(?:(?:[^\W\d]\w*+|{lexer.QUOTED_NAME})\.?)+")
 _CAST = re.compile(r"(?:TRY_|SAFE_)?CAST\((.+) AS ([\w ]+(?:\([\w, ]+\))?)\)", re.IGNORECASE | re.DOTALL)
 
 
-class Naming(NamedTuple):
+class JobReference(NamedTuple):
     """A statement that names an object without an edge."""
 
     job: str
@@ -53,14 +53,14 @@ class State:
         self.label, self.files, self.file_of = side.label, side.files, side.file_of
         self.programs, self.dbt_parts = side.programs, side.dbt_parts
         self.objects = Objects(snapshot)
-        self.jobs = {one.name: one for one in job_states(snapshot.index).values() if one.status != RETIRED}
-        self.attempts = self.jobs | {one.name: one for one in failures(snapshot.index).values()}
+        self.jobs = {state.name: state for state in job_states(snapshot.index).values() if state.status != RETIRED}
+        self.attempts = self.jobs | {state.name: state for state in failures(snapshot.index).values()}
         self.inputs: defaultdict[str, list[Edge]] = defaultdict(list)
         self.outputs: defaultdict[str, list[Edge]] = defaultdict(list)
         self.readers: defaultdict[str, set[str]] = defaultdict(set)  # jobs, by object
         self.writers: defaultdict[str, set[str]] = defaultdict(set)
-        self.namings: defaultdict[str, list[Naming]] = defaultdict(list)
-        self.mentioners: defaultdict[str, set[str]] = defaultdict(set)  # jobs, by dataset
+        self.references: defaultdict[str, list[JobReference]] = defaultdict(list)
+        self.naming_jobs: defaultdict[str, set[str]] = defaultdict(set)  # jobs, by dataset
         self.creators: defaultdict[str, set[str]] = defaultdict(set)
         self.definers: defaultdict[str, set[str]] = defaultdict(set)  # those that alter it too
         self.routines: dict[Name, str] = {}  # with the job that defines each
@@ -71,13 +71,13 @@ class State:
         self.text = cache(self._text)
         self.lines = cache(lambda job: self.text(job).split("\n"))
         self._lines_by_word = cache(self._words)
-        self._starts = cache(lambda job: sorted(one.line for one in self.files[job].statements))
+        self._starts = cache(lambda job: sorted(statement.line for statement in self.files[job].statements))
         self._add_edges()
-        self._add_mentions()
+        self._add_uses()
         self._add_definitions()
         # A definition outweighs a write to a column that it lacks.
         written = (iri for iri, edges in self.inputs.items() if edges and dataset_iri(iri) not in self.complete)
-        self.existing = {own for iri in written for own in (iri, dataset_iri(iri))} | self.declared.keys()
+        self.existing = {member for iri in written for member in (iri, dataset_iri(iri))} | self.declared.keys()
         self.existing -= self.gone.keys() - self.declared.keys()
 
     def _add_edges(self) -> None:
@@ -89,19 +89,19 @@ class State:
                 self.outputs[edge.source_id].append(edge)
                 self.inputs[edge.target_id].append(edge)
 
-    def _add_mentions(self) -> None:
+    def _add_uses(self) -> None:
         names = {str(script_iri(name)): name for name in self.jobs}
         for reference in references_in(self.snapshot.index):
             for iri in {reference.object, dataset_iri(reference.object)} if reference.job in names else ():
-                self.namings[iri].append(Naming(names[reference.job], reference.line, reference.statement))
-        for dataset, mention in dataset_uses(self.snapshot.index):
-            if not (job := names.get(mention["job"])):
+                self.references[iri].append(JobReference(names[reference.job], reference.line, reference.statement))
+        for dataset, use in dataset_uses(self.snapshot.index):
+            if not (job := names.get(use["job"])):
                 continue
-            self.mentioners[dataset].add(job)
+            self.naming_jobs[dataset].add(job)
             only_reads = job in self.users(dataset) and job not in self.writers[dataset]
             # A report may name a field that its model lacks. A dbt project names only those that it has.
-            if mention["type"] in PUBLISHED and (self.jobs[job].reader == "dbt" or not only_reads):
-                self.declared |= dict.fromkeys((dataset, *mention["columns"]), "")
+            if use["type"] in PUBLISHED and (self.jobs[job].reader == "dbt" or not only_reads):
+                self.declared |= dict.fromkeys((dataset, *use["columns"]), "")
 
     def _add_definitions(self) -> None:
         names = naming(self.snapshot.index)
@@ -109,21 +109,23 @@ class State:
         catalog.replace(INFERENCE, catalog.inferences())
         self._key, self.iri = catalog.key, names.iri
         self.shape_of = cache(lambda name: catalog.shape(name, ""))
-        for job, change in ((job, one) for job, state in self.jobs.items() for one in state.definitions):
-            if is_fact(name := change.dataset):
-                self.migrations |= {job} if name.dataset[2] == JOURNAL else set()
+        for job, change in ((job, definition) for job, state in self.jobs.items() for definition in state.definitions):
+            if (name := change.dataset).kind == "fact":
+                self.migrations |= {job} if name.fact_kind == JOURNAL else set()
                 continue
             shape, iri = self.shape_of(name), names.iri(name)
-            self.gone |= {names.iri(name.child(one.key)) if one.key else iri: one for one in shape.gone}
+            self.gone |= {names.iri(name.child(column.key)) if column.key else iri: column for column in shape.gone}
             if shape.is_gone:  # the earlier migrations still define it
                 continue
             self.definers[iri].add(job)
             if change.action == "create":
                 self.creators[iri].add(job)
-                if name.dataset[:3] == ("", "routine", SIGNATURE):
+                if name.routine_suffix == SIGNATURE:
                     self.routines[catalog.key(name)] = job
             if self.objects.has(iri) and len(self.definers[iri]) == 1:
-                self.declared |= {iri: ""} | {names.iri(name.child(one.key)): one.type for one in shape.columns}
+                self.declared |= {iri: ""} | {
+                    names.iri(name.child(column.key)): column.type for column in shape.columns
+                }
                 self.complete |= {iri} if shape.complete else set()
 
     def writes_anything(self, job: str) -> bool:
@@ -131,7 +133,7 @@ class State:
         return bool(job_datasets(self.snapshot.index, [iri])[iri].writes)
 
     def users(self, iri: str) -> set[str]:
-        return self.readers[iri] | {one.job for one in self.namings[iri]}
+        return self.readers[iri] | {reference.job for reference in self.references[iri]}
 
     def callers(self, routine: Name) -> list[str]:
         return sorted(job for job, state in self.jobs.items() if routine in map(self._key, state.consulted))
@@ -148,7 +150,7 @@ class State:
         """Return the type of the dataset that an object is or belongs to."""
         return self.objects.cards[dataset_iri(iri)]["type"]
 
-    def own_type(self, column: str) -> str:
+    def declared_type(self, column: str) -> str:
         """Return the type that DDL gives a column, or else the cast that makes it."""
         types = {_cast_in(edge.expression or "") for edge in self.feeds(column)}
         return self.declared.get(column) or (types.pop() if len(types) == 1 else "")
@@ -156,12 +158,12 @@ class State:
     def type_of(self, column: str) -> str:
         """Return a column's own type, or else that of the column that it copies."""
         seen = set()
-        while not (own := self.own_type(column)) and column not in seen:
+        while not (declared := self.declared_type(column)) and column not in seen:
             seen.add(column)
             edges = self.feeds(column)
             if len(edges) == 1 and edges[0].effect == COPY and not edges[0].paths:
                 column = edges[0].source_id
-        return own
+        return declared
 
     def with_columns(self, iri: str) -> list[str]:
         """Return a column, or a dataset and its columns."""
@@ -172,23 +174,27 @@ class State:
         if (state := self.jobs.get(job)) and state.reader == "dbt":
             original = partial(self.snapshot.log.original, self.snapshot.space)
             with suppress(ProvgraphError):
-                kept = {pattern: {path: original(one) for path, one in files} for pattern, files in state.companions}
+                kept = {
+                    pattern: {path: original(digest) for path, digest in files} for pattern, files in state.companions
+                }
                 listing = listing_of(Source(job, b"", state.settings, nearby=Nearby(kept))) or {"nodes": {}}
                 return [DbtNode(key, fields) for key, fields in listing["nodes"].items()]
         return []
 
     def has_failed_yaml(self) -> bool:
-        """Whether a dbt project lacks what one of its YAML files says."""
+        """Return whether a dbt project lacks what one of its YAML files says."""
         return any(
-            is_yaml(job) and one.status == "other-error" for job, one in self.attempts.items() if one.reader == "dbt"
+            is_yaml(job) and state.status == "other-error"
+            for job, state in self.attempts.items()
+            if state.reader == "dbt"
         )
 
     def _words(self, job: str) -> dict[str, list[int]]:
         """Return the lines of each folded word of a job's file."""
         lines = defaultdict(list)
         for number, text in enumerate(self.lines(job), 1):
-            for one in words_in(text):
-                lines[one].append(number)
+            for token in words_in(text):
+                lines[token].append(number)
         return lines
 
     def lines_with(self, job: str, name: str) -> list[int]:
@@ -214,7 +220,7 @@ class State:
 
 
 def is_star(edge: Edge) -> bool:
-    """Whether a `*` makes the edge, so that its statement does not name the column."""
+    """Return whether a `*` makes the edge, so that its statement does not name the column."""
     texts = (edge.expression or "").split("; ")
     return edge.source_column == edge.target_column and all(_STAR.search(text) for text in texts)
 

@@ -9,8 +9,8 @@ from provgraph.model.names import some
 from provgraph.model.quality import Remark
 from provgraph.quality.diff.changes import Change
 from provgraph.quality.diff.problems import is_unread
+from provgraph.quality.diff.script_removals import new_types
 from provgraph.quality.diff.states import word, words_in
-from provgraph.quality.diff.withdrawals import new_types
 from provgraph.records.terms import dataset_iri, is_column
 
 # In SQL, or as Alembic, Rails, Django, Knex and Liquibase spell it.
@@ -24,12 +24,12 @@ def unread_edits(change: Change) -> Iterator[Remark]:
     before, after = change.before, change.after
     contents = {state.content for state in after.attempts.values()}
     for job, file in before.files.items():
-        unread = [one for one in file.problems if is_unread(one)]
+        unread = [problem for problem in file.problems if is_unread(problem)]
         if not unread or change.is_untouched(job) or not change.covers(job):
             continue
         if job in after.files:
-            old = (one for one in after.files[job].problems if one not in change.problems.get(job, ()))
-            for problem in (one for one in old if is_unread(one) and _is_edited(change, job, one)):
+            old = (problem for problem in after.files[job].problems if problem not in change.problems.get(job, ()))
+            for problem in (problem for problem in old if is_unread(problem) and _is_edited(change, job, problem)):
                 yield Remark(
                     after.file_of(job), problem.line, f"this part was edited, and is not read: {problem.message}"
                 )
@@ -40,7 +40,10 @@ def unread_edits(change: Change) -> Iterator[Remark]:
 
 
 def _is_edited(change: Change, job: str, problem: Problem) -> bool:
-    """A statement that does not parse stands alone. Any other, such as dynamic SQL, may depend on the whole file."""
+    """Return whether the unread part with this problem was edited.
+
+    A statement that does not parse is judged alone. Any other, such as dynamic SQL, may depend on the whole file.
+    """
     hunks = [hunk for hunk in change.hunks(job) if "".join(hunk.old).split() != "".join(hunk.new).split()]
     if problem.status != "syntax-error":
         return bool(hunks)
@@ -80,13 +83,13 @@ def unknown_types(change: Change) -> Iterator[Remark]:
 def embedded_users(change: Change, lost: Collection[str]) -> Iterator[Remark]:
     """Yield the programs, such as Python scripts, whose SQL is not read and which name something that is lost."""
     for iri in lost if change.after.programs else ():
-        own = change.before.objects[iri]
-        table, column = own.dataset.rpartition(".")[2], word(own.column or own.dataset.rpartition(".")[2])
+        subject = change.before.objects[iri]
+        table, column = subject.dataset.rpartition(".")[2], word(subject.column or subject.dataset.rpartition(".")[2])
         in_sql = word(table, after=r"\b(?:from|join|into|update|table)\s+[\w.\"`\[\]{}$]*")
         for job, text in change.after.programs.items():
-            if (found := in_sql.search(text)) and column.search(text):
-                message = f"its SQL seems to use {own.name}, and is not read."
-                yield Remark(change.after.file_of(job), text.count("\n", 0, found.end()) + 1, message)
+            if (match := in_sql.search(text)) and column.search(text):
+                message = f"its SQL seems to use {subject.name}, and is not read."
+                yield Remark(change.after.file_of(job), text.count("\n", 0, match.end()) + 1, message)
 
 
 def embedded_ddl(change: Change) -> Iterator[Remark]:

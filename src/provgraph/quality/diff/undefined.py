@@ -12,19 +12,19 @@ from provgraph.records.terms import is_column
 
 
 def undeclared_sources(change: Change) -> dict[str, list[Remark]]:
-    """Return, by job, the calls of dbt's `source` that no YAML file answers, unless that was so before."""
+    """Return, by job, the calls of dbt's `source` that no YAML file declares, unless that was so before."""
     before, after = change.before, change.after
     earlier = {ref.within for _, ref in _undeclared(before)}
-    found = defaultdict(list)
-    for job, ref in _undeclared(after) if any(_yaml_jobs(before, iri) for iri in list(before.mentioners)) else ():
+    remarks = defaultdict(list)
+    for job, ref in _undeclared(after) if any(_yaml_jobs(before, iri) for iri in list(before.naming_jobs)) else ():
         if ref.within not in earlier and change.covers(job) and not after.has_failed_yaml():
             message = f"it needs the source {ref.within}.{ref.name}, which no YAML file declares."
-            found[job].append(Remark(after.file_of(job), after.line_of(job, ref.name), message))
-    return found
+            remarks[job].append(Remark(after.file_of(job), after.line_of(job, ref.name), message))
+    return remarks
 
 
 def _undeclared(state: State) -> Iterator[tuple[str, Ref]]:
-    """A source that is not declared is taken for the table that its call spells."""
+    """Yield each job and undeclared source. The reader takes such a source for the table that its call spells."""
     for iri in _tables(state):
         name = f".{state.objects[iri].dataset}".casefold()
         for job in sorted(state.users(iri)) if not _yaml_jobs(state, iri) else ():
@@ -34,7 +34,7 @@ def _undeclared(state: State) -> Iterator[tuple[str, Ref]]:
 
 
 def _yaml_jobs(state: State, dataset: str) -> list[str]:
-    jobs = state.mentioners[dataset]
+    jobs = state.naming_jobs[dataset]
     return [job for job in jobs if state.jobs[job].reader == "dbt" and is_yaml(job)]
 
 
@@ -48,23 +48,23 @@ def undefined_tables(change: Change) -> Iterator[Remark]:
         is_new = not before.objects.has(iri) and not after.creators[iri] and not _yaml_jobs(after, iri)
         if is_new and (defined := schemas[_schema(after, iri)]) and all(defined):
             name = after.objects[iri].dataset
-            for job in _sound_users(change, iri):
+            for job in _users_without_errors(change, iri):
                 if change.covers(job) and (line := after.line_of(job, name.rpartition(".")[2])):
                     message = f"{name} is assumed not to exist: no file defines it, unlike the other tables beside it."
                     yield Remark(after.file_of(job), line, message)
 
 
-def _sound_users(change: Change, iri: str) -> set[str]:
+def _users_without_errors(change: Change, iri: str) -> set[str]:
     """Return the table's users, but for those with a new problem that says more."""
     jobs = change.after.users(iri) | change.after.writers[iri]
     return {job for job in jobs if all(map(asks_for_ddl, change.problems.get(job, ())))}
 
 
 def _tables(state: State) -> list[str]:
-    cards = state.objects.cards
-    return [iri for iri, card in cards.items() if card["type"] in ("dataset", "table", "view") and not is_column(iri)]
+    rows = state.objects.cards
+    return [iri for iri, row in rows.items() if row["type"] in ("dataset", "table", "view") and not is_column(iri)]
 
 
 def _schema(state: State, iri: str) -> tuple[str, str]:
-    own = state.objects[iri]
-    return own.namespace, own.dataset.rpartition(".")[0].casefold()
+    table = state.objects[iri]
+    return table.namespace, table.dataset.rpartition(".")[0].casefold()

@@ -7,7 +7,7 @@ from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
 from starlette.responses import Response
 
-from provgraph.api.hosting.intake import Prepared, prepare
+from provgraph.api.hosting.intake import PreparedEvent, prepare
 from provgraph.model.errors import InputError
 from provgraph.readers.openlineage.files import parse_json
 from provgraph.server import metrics
@@ -52,7 +52,7 @@ async def batch(request: Request) -> Response:
     return json_response(answer)
 
 
-async def _store(request: Request, events: list[Prepared]) -> list[bool]:
+async def _store(request: Request, events: list[PreparedEvent]) -> list[bool]:
     service: Service = request.app.state.service
     return await service.intake.store(request.state.space, events)
 
@@ -66,13 +66,13 @@ async def _read(request: Request, read: Callable[[bytes], _T], what: str) -> _T:
         raise InputError(f"{what} is refused: {error}") from None
 
 
-def _prepare_batch(body: bytes) -> list[Prepared | InputError]:
+def _prepare_batch(body: bytes) -> list[PreparedEvent | InputError]:
     events = parse_json(body)
     if isinstance(events, dict) and list(events) == ["events"]:  # as OpenMetadata's clients send it
         events = events["events"]
     if not isinstance(events, list):
         raise InputError("it must be a JSON array of events.")
-    outcomes: list[Prepared | InputError] = []
+    outcomes: list[PreparedEvent | InputError] = []
     for item in events:
         try:
             outcomes.append(prepare(item))

@@ -85,7 +85,7 @@ def state(space):
         (e.source_dataset, e.source_column, e.target_dataset, e.target_column, e.kind, e.job) for e in space.edges()
     }
     problems = {(file.path, one.line, one.message) for file in space.report().files for one in file.problems}
-    assert not any("without end" in message for _, _, message in problems)
+    assert not any("in a cycle" in message for _, _, message in problems)
     return edges, problems
 
 

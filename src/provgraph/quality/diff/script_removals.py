@@ -1,4 +1,4 @@
-"""Finds what an edited script takes away although the space still has it, as no order of the files is known."""
+"""Finds what an edited script drops or renames, which the space keeps as the order of the files is unknown."""
 
 import re
 from collections.abc import Iterator
@@ -22,44 +22,51 @@ _REMOVAL = re.compile(
 UNDOING = re.compile(r"(?<![a-z])(?:down|undo|rollback|teardown|uninstall)(?![a-z])|(?:^|/)u[\d._]+__", re.IGNORECASE)
 
 
-class Withdrawal(NamedTuple):
+class ScriptRemoval(NamedTuple):
     iri: str
     job: str
     line: int | None
     detail: str
 
 
-def withdrawals(change: Change) -> Iterator[Withdrawal]:
+def script_removals(change: Change) -> Iterator[ScriptRemoval]:
+    """Yield the tables and columns that edited scripts newly remove."""
     after = change.after
     for job in sorted(after.jobs):
         if after.jobs[job].reader == "sql" and not change.is_untouched(job) and change.covers(job):
-            found = (*_tables(change, job), *_columns(change, job)) if not UNDOING.search(job) else ()
-            yield from (one for one in found if one.iri not in change.removed and change.before.objects.has(one.iri))
+            removals = (*_tables(change, job), *_columns(change, job)) if not UNDOING.search(job) else ()
+            yield from (
+                removal
+                for removal in removals
+                if removal.iri not in change.removed and change.before.objects.has(removal.iri)
+            )
 
 
-def _tables(change: Change, job: str) -> Iterator[Withdrawal]:
+def _tables(change: Change, job: str) -> Iterator[ScriptRemoval]:
     """Yield the tables that a script newly drops or renames, unless it or another script builds them again."""
     before, after = change.before, change.after
     earlier = _removed_names(before.text(job))
     names = {name: line for name, line in _removed_names(after.text(job)).items() if name not in earlier}
-    for iri, card in after.objects.cards.items() if names and job not in after.migrations else ():
-        line = names.get(".".join(card["parts"]).casefold()) or names.get(card["parts"][-1].casefold())
-        is_rebuilt = card["type"] != "view" and after.creators[iri] & after.writers[iri]
+    for iri, row in after.objects.cards.items() if names and job not in after.migrations else ():
+        line = names.get(".".join(row["parts"]).casefold()) or names.get(row["parts"][-1].casefold())
+        is_rebuilt = row["type"] != "view" and after.creators[iri] & after.writers[iri]
         if line and not is_rebuilt and job not in after.creators[iri] | after.writers[iri]:
-            yield Withdrawal(iri, job, line, "the script drops or renames it, and is assumed to run before its users")
+            yield ScriptRemoval(
+                iri, job, line, "the script drops or renames it, and is assumed to run before its users"
+            )
 
 
 def _removed_names(text: str) -> dict[str, int]:
-    code = _COMMENT_OR_TEXT.sub(lambda found: "\n" * found[0].count("\n") or " ", text)
+    code = _COMMENT_OR_TEXT.sub(lambda match: "\n" * match[0].count("\n") or " ", text)
     names, line, position = {}, 1, 0
-    for found in _REMOVAL.finditer(code):
-        line, position = line + code.count("\n", position, found.start()), found.start()
-        for name in re.sub(r"""[\s"`\[\]]""", "", found[found.lastindex or 0]).casefold().split(","):
+    for match in _REMOVAL.finditer(code):
+        line, position = line + code.count("\n", position, match.start()), match.start()
+        for name in re.sub(r"""[\s"`\[\]]""", "", match[match.lastindex or 0]).casefold().split(","):
             names[name] = line
     return names
 
 
-def _columns(change: Change, job: str) -> Iterator[Withdrawal]:
+def _columns(change: Change, job: str) -> Iterator[ScriptRemoval]:
     """Yield the columns that a script drops from a table without DDL, or leaves out of one of two definitions."""
     before, after = change.before, change.after
     old, new = (_definitions(state, job) for state in (before, after))
@@ -69,27 +76,33 @@ def _columns(change: Change, job: str) -> Iterator[Withdrawal]:
             continue
         line = after.line_of(job, name.dataset[-1])
         if dataset not in after.complete:
-            for one in (one for one in definitions if one not in old.get(name, ())):
-                for column in {"drop": one.columns, "rename": one.columns[:1]}.get(one.action, ()):
+            for definition in (definition for definition in definitions if definition not in old.get(name, ())):
+                for column in {"drop": definition.columns, "rename": definition.columns[:1]}.get(definition.action, ()):
                     if column.key not in _keys(shape):
-                        yield Withdrawal(after.iri(name.child(column.key)), job, line, "the script drops or renames it")
+                        yield ScriptRemoval(
+                            after.iri(name.child(column.key)), job, line, "the script drops or renames it"
+                        )
         elif shape.complete and (others := after.creators[dataset] - {job} - _series_of(after, job)):
             had = reduce(altered, old[name], UNKNOWN) if name in old else before.shape_of(name)
             for key in _keys(had) - _keys(shape):
                 detail = f"it is left out here, though {after.file_of(min(others))} defines the table too"
-                yield Withdrawal(after.iri(name.child(key)), job, line, detail)
+                yield ScriptRemoval(after.iri(name.child(key)), job, line, detail)
 
 
-def new_types(change: Change) -> Iterator[Withdrawal]:
+def new_types(change: Change) -> Iterator[ScriptRemoval]:
     """Yield the columns that get a type, and whose earlier type no file gives."""
     before, after = change.before, change.after
     for job in (job for job in sorted(after.jobs) if not change.is_untouched(job) and change.covers(job)):
         old = _definitions(before, job)
         for name, definitions in _definitions(after, job).items():
-            new = (one for one in definitions if one.action == "retype" and one not in old.get(name, ()))
-            for column in (column for one in new for column in one.columns):
+            new = (
+                definition
+                for definition in definitions
+                if definition.action == "retype" and definition not in old.get(name, ())
+            )
+            for column in (column for definition in new for column in definition.columns):
                 if before.users(iri := after.iri(name.child(column.key))) and not before.type_of(iri):
-                    yield Withdrawal(iri, job, after.line_of(job, column.name), column.type)
+                    yield ScriptRemoval(iri, job, after.line_of(job, column.name), column.type)
 
 
 def altered_columns(change: Change) -> Iterator[tuple[str, str]]:
@@ -98,9 +111,9 @@ def altered_columns(change: Change) -> Iterator[tuple[str, str]]:
     for job in (job for job in sorted(after.jobs) if not change.is_untouched(job) and change.covers(job)):
         old = _definitions(before, job)
         for name, definitions in _definitions(after, job).items() if not UNDOING.search(job) else ():
-            for one in definitions if after.iri(name) not in before.complete else ():
-                if one.action in ("drop", "rename", "retype") and one not in old.get(name, ()):
-                    columns = one.columns[:1] if one.action == "rename" else one.columns
+            for definition in definitions if after.iri(name) not in before.complete else ():
+                if definition.action in ("drop", "rename", "retype") and definition not in old.get(name, ()):
+                    columns = definition.columns[:1] if definition.action == "rename" else definition.columns
                     yield from ((after.iri(name), column.name) for column in columns)
 
 
@@ -111,9 +124,9 @@ def _series_of(state: State, job: str) -> set[str]:
 
 def _definitions(state: State, job: str) -> dict[Name, list[Definition]]:
     tables: dict[Name, list[Definition]] = {}
-    for one in state.jobs[job].definitions if job in state.jobs else ():
-        if one.dataset.dataset[0]:
-            tables.setdefault(one.dataset, []).append(one)
+    for definition in state.jobs[job].definitions if job in state.jobs else ():
+        if definition.dataset.is_table:
+            tables.setdefault(definition.dataset, []).append(definition)
     return tables
 
 
