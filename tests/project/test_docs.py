@@ -31,12 +31,16 @@ PAGES = {
     for path in [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").rglob("*.md"))]
 }
 MANUAL = "\n".join(text for page, text in PAGES.items() if page != "CHANGELOG.md")
-RUNNABLE = [page for page, text in PAGES.items() if re.search("^```(console|python)$", text, re.MULTILINE)]
 BLOCK = re.compile(
     r"(?:Save\sthis\sas\s`(?P<path>[^`]+)`:\n\n)?^```(?P<language>\w*)\n(?P<code>.*?)^```\n"
     r"(?:\n```text\n(?P<output>.*?)^```\n)?",
     re.MULTILINE | re.DOTALL,
 )
+RUNNABLE = [
+    page
+    for page, text in PAGES.items()
+    if any(block["language"] in ("console", "python") and not block["path"] for block in BLOCK.finditer(text))
+]
 COMMAND = re.compile(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)(?:\$ echo \$\?\n(\d+)\n)?", re.MULTILINE)
 PG = rdflib.Namespace("urn:provgraph:ns#")
 GIT_SETTINGS = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"} | {
