@@ -27,6 +27,7 @@ def users(log: Log) -> list[User]:
 
 
 def add(log: Log, name: str, roles: Iterable[str]) -> NewToken:
+    """Add a user with some roles, and return their first token."""
     if not re.fullmatch(r"\w[\w.@+-]{0,127}", name):
         raise UsageError(f"{name!r} is not a valid user name. Use up to 128 letters, digits and . @ + - _")
     stored: _Stored = {"name": name, "roles": dict(_grants(roles)), "tokens": []}

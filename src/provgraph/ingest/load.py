@@ -279,9 +279,9 @@ def read_and_store(
 
 
 def read_again(store: Store) -> LoadReport:
-    """After a change to the namespaces, read from their stored copies the files that now find other columns.
+    """Read again, from their stored copies, the files that a change to the namespaces gives other columns.
 
-    If this is left out or cut short, the next load or task run does it.
+    If this is left out or interrupted, the next load or task run does it.
     """
     return report_of(read_and_store(store, lambda _: Selection((), {}, {}), no_progress, None), {})
 

@@ -21,6 +21,7 @@ def rejection(topic: str, partition: int, offset: int, reason: str, content: byt
 
 
 def rejected(store: Store) -> list[RejectedMessage]:
+    """List the rejected messages, oldest first."""
     entries = store.log().entries(store.space_id(), job=declaration_job(_KIND)[0])
     events = (decode(entry.header, entry.xml).event for entry in entries)
     return [

@@ -89,6 +89,7 @@ def is_demo(job: str, settings: Settings) -> bool:
 
 
 def stored_files_in(snapshot: Snapshot) -> StoredFiles:
+    """Return the files of a space, with the true values of their variables."""
     graphs, index = snapshot.graphs, snapshot.index
     in_force, failed = (
         {state.name: replace(state, settings=revealed(state.settings, snapshot)) for state in query(index).values()}

@@ -24,7 +24,7 @@ class _Use:
     tables: _Tables = field(default_factory=set)
     jobs: set[str] = field(default_factory=set)
     connections: set[Connection] = field(default_factory=set)
-    databases: set[str] = field(default_factory=set)  # those that stand in the tables' names
+    databases: set[str] = field(default_factory=set)  # those that appear in the tables' names
 
 
 def unbound(index: Database) -> list[Unbound]:

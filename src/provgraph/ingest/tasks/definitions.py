@@ -119,6 +119,7 @@ def _check_combination(task: Task) -> None:
 
 
 def settings_of(task: Task) -> Settings:
+    """Return the settings that a task's files are read with."""
     return Settings(
         task.namespace,
         task.dialect,

@@ -16,6 +16,7 @@ _ENVIRONMENTS = {"dev": "development", "testing": "test", "prod": "production", 
 
 
 def profile_value(given: Mapping[str, Any]) -> Value:
+    """Validate a profile, and return it as it is stored."""
     value = fields.non_empty(given, _FIELDS, "A space")
     value = {
         name: (fields.texts if name == "systems" else fields.text)(name, setting) for name, setting in value.items()
@@ -44,6 +45,7 @@ def _has_lineage(snapshot: Snapshot) -> bool:
 
 
 def set_profile(store: Store, changes: Mapping[str, Any], create: bool = False) -> Profile:
+    """Change a space's profile. With `create`, the space must not exist yet."""
     profile_value(changes)  # before a store is made
     if create and store.exists():
         raise StoreError(f'The space "{store.space}" already exists. Change it with `provgraph space set`.')

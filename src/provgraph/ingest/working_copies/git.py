@@ -73,7 +73,7 @@ class Repository:
         return [path for path in skipped if not os.path.lexists(self.top / path)]
 
     def untracked(self) -> list[str]:
-        """Return the new files that git does not ignore. Another repository inside this one is no part of it."""
+        """Return the new files that git does not ignore. Another repository inside this one is not part of it."""
         return [path for path in self._paths("ls-files", "--others", "--exclude-standard") if not path.endswith("/")]
 
     def changed(self, commit: str) -> dict[str, bool]:

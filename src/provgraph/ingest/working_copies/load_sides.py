@@ -90,7 +90,7 @@ def programs_in(report: LoadReport, folder: Path, prefix: str) -> dict[str, str]
 
 
 def dbt_parts_in(report: LoadReport, folder: Path, prefix: str) -> dict[str, str]:
-    """Return the text of the files of dbt projects that are no jobs: macros, analyses, fixtures and some YAML."""
+    """Return the text of the files of dbt projects that are not jobs: macros, analyses, fixtures and some YAML."""
     skipped = (file for file in report.files if file.status == "skipped" and not file.path.endswith(".md"))
     parts = (file.path for file in skipped if {PART, ANALYSIS} & {*file.notes} or "/fixtures/" in file.path)
     return _texts(parts, folder, prefix)

@@ -46,7 +46,10 @@ REPORT_WITHOUT_UPSTREAM = FindingKind(
 
 @reports(BREAK, MISSING_LINK)
 def unfilled_tables(survey: Survey) -> Iterator[Finding]:
-    """Lineage is meant to start only in the profile's systems, which are namespaces, databases or schemas."""
+    """Find tables that are read but not filled, and their likely sources.
+
+    Lineage is meant to start only in the profile's systems, which are namespaces, databases or schemas.
+    """
     unfilled = {iri: columns for iri in survey.tables() if (columns := _unfilled(survey, iri)) is not None}
     systems = {name.casefold() for name in survey.profile.get("systems", ())}
     in_systems = {iri for iri in survey.datasets if systems & _containers(survey, iri)}
@@ -156,6 +159,7 @@ class _SourceFinder:
 
 @reports(NO_COLUMN_PATHS)
 def table_level_lineage(survey: Survey) -> Iterator[Finding]:
+    """Find tables that are filled from columns that are unknown or only assumed."""
     for iri, row in survey.datasets.items():
         opaque = [edge for edge in survey.feeds(iri) if edge.opaque]
         if row["columns"]:  # a file has no definition that could be loaded

@@ -26,7 +26,10 @@ CYCLE = FindingKind(
 
 @reports(CYCLE)
 def cycles(survey: Survey) -> Iterator[Finding]:
-    """Two tables that exchange different columns are not a cycle, and nor is a table that is updated in place."""
+    """Find cycles between columns.
+
+    Two tables that exchange different columns are not a cycle, and nor is a table that is updated in place.
+    """
     successors: defaultdict[_Vertex, list[_Vertex]] = defaultdict(list)
     opaque: dict[Key, None] = {}
     for edge in (edge for edge in survey.edges if edge.kind == DATA and not _is_partition(edge)):

@@ -38,6 +38,7 @@ DEFINED_TWICE = FindingKind(
 
 @reports(UNBOUND_CONNECTION, MISDECLARED_NAMESPACE)
 def namespace_problems(survey: Survey) -> Iterator[Finding]:
+    """Find connections that are not bound, and declarations that seem to split or merge tables wrongly."""
     for connection in unbound(survey.snapshot.index):
         if connection.kind != "openlineage" or connection.matches:  # else it is just a namespace that only events know
             guess = f"It may be {some(connection.matches)}." if connection.matches else ""
@@ -51,6 +52,7 @@ def namespace_problems(survey: Survey) -> Iterator[Finding]:
 
 @reports(MISPLACED_TABLE, UNBOUND_OBJECT)
 def undefined_tables(survey: Survey) -> Iterator[Finding]:
+    """Find tables that nothing defines. One with the name of a defined table is probably misplaced."""
     defined: defaultdict[str, list[str]] = defaultdict(list)  # by the last part of the name
     for iri in survey.tables():
         if survey.datasets[iri]["type"] != "dataset":
@@ -67,7 +69,7 @@ def undefined_tables(survey: Survey) -> Iterator[Finding]:
 
 @reports(DEFINED_TWICE)
 def conflicting_views(survey: Survey) -> Iterator[Finding]:
-    """Outside migrations, nothing says which of a view's definitions is current, so all of them give edges.
+    """Find views that files define differently. Outside migrations, every definition gives edges.
 
     Files that give a view the same edges do not conflict, such as a dump of the schema and the migrations behind it.
     """

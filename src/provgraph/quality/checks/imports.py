@@ -57,6 +57,7 @@ def parse_problems(survey: Survey) -> Iterator[Finding]:
 
 @reports(FAILED_TASK, EMPTY_TASK, REPARSED_FILE)
 def task_problems(survey: Survey) -> Iterator[Finding]:
+    """Find tasks that fail, give no lineage, or read a file again on every run."""
     runs: defaultdict[str, list[TaskRun]] = defaultdict(list)
     for run in all_runs(survey.snapshot):
         runs[run.task].append(run)

@@ -44,6 +44,7 @@ STALE_TAG = FindingKind(
 
 @reports(STALE_LINK, COVERED_LINK, OWNERLESS_LINK)
 def link_problems(survey: Survey) -> Iterator[Finding]:
+    """Find manual links that are out of date, no longer needed, or without an owner."""
     covering: defaultdict[tuple[str, str, str], set[str]] = defaultdict(set)  # the jobs that give each edge
     for parsed in (edge for edge in survey.edges if edge.basis != MANUAL):
         covering[parsed.source_id, parsed.target_id, parsed.kind].add(parsed.job)
@@ -65,7 +66,10 @@ def link_problems(survey: Survey) -> Iterator[Finding]:
 
 
 def _is_gone(survey: Survey, iri: str, by_command: bool) -> bool:
-    """A sheet may name what is not loaded at all. Then only a definition can show that a column is gone."""
+    """Return whether an end of a link no longer exists.
+
+    A sheet may name what is not loaded at all. Then only a definition can show that a column is gone.
+    """
     if iri in survey.known:
         return False
     row = survey.datasets.get(dataset_iri(iri))
@@ -74,6 +78,7 @@ def _is_gone(survey: Survey, iri: str, by_command: bool) -> bool:
 
 @reports(STALE_TERM, STALE_TAG)
 def stale_labels(survey: Survey) -> Iterator[Finding]:
+    """Find terms and tags on objects that no job names."""
     terms = {job: state.name.removeprefix("term:") for job, state in survey.jobs.items() if state.reader == "term"}
     for dataset in survey.datasets:
         for use in (use for use in survey.uses[dataset] if use["job"] in terms):

@@ -106,7 +106,7 @@ def _coverage(survey: Survey) -> dict[str, float | None]:
 
 
 def _excess_findings(counts: dict[str, int], severities: dict[str, str], limits: Mapping[str, int]) -> Iterator[str]:
-    """A kind with a threshold of its own does not count among the warnings."""
+    """Yield the exceeded limits. A kind with a limit of its own does not count among the warnings."""
     warnings = sum(count for kind, count in counts.items() if severities[kind] == WARNING and kind not in limits)
     for kind, limit in limits.items():
         if (count := warnings if kind == WARNING else counts[kind]) > limit:

@@ -28,6 +28,7 @@ UNUSED_COLUMN = FindingKind(
 
 @reports(ISOLATED, UNUSED_COLUMN)
 def unused_objects(survey: Survey) -> Iterator[Finding]:
+    """Find tables that no job uses, and columns that no statement names."""
     touched = {iri for edge in survey.edges for iri in (edge.source_id, edge.target_id)}
     opaque = {iri for edge in survey.edges if edge.opaque for iri in (edge.source_id, edge.target_id)}
     in_use = {iri for job in survey.job_datasets.values() for iri in job.reads | job.writes}

@@ -44,7 +44,7 @@ class Change:
         return column in self.before.declared and bool(creators) and creators.isdisjoint(self.after.writers[column])
 
     def _exists_only_by_star(self, column: str) -> bool:
-        """Whether the column exists only because something reads it, and a `*` over unknown columns might give it."""
+        """Return whether a column exists only because it is read, and a `*` over unknown columns may give it."""
         return all(
             is_star(edge)
             and edge.source_id not in self.after.declared

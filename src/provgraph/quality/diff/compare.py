@@ -174,7 +174,7 @@ class _Comparison:
 
     @staticmethod
     def _is_inferred(state: State, column: str) -> bool:
-        """Whether it comes through a `*` over unknown columns, and so is known only as long as something names it."""
+        """Return whether a column comes through a `*` over unknown columns, so is known only while it is named."""
         return column not in state.declared and all(map(is_star, state.feeds(column)))
 
     def _add(self, change: str, iri: str, details: list[str], needs: list[Need]) -> None:
@@ -308,7 +308,7 @@ class _Comparison:
         yield from (f"now {text}" for text in sorted(new_texts - old_texts))
 
     def _is_side_effect(self, edge: Edge, broken: set[str]) -> bool:
-        """Whether the edge comes or goes only because its job fails or a migration moves its source, as is reported."""
+        """Return whether an edge changes only because its job fails or a migration moves its source."""
         if (edge.job, dataset_iri(edge.target_id)) in self._migrated:
             return True
         if edge.job in broken or not self._change.covers(edge.job):

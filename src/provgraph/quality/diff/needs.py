@@ -197,7 +197,7 @@ class Needs:
             yield from self._of_problems(job, problems, edges)
 
     def _is_misread(self, edge: Edge) -> bool:
-        """Whether a statement that was not edited, and may still be valid, now does without a column that it read."""
+        """Return whether an unedited statement, which may still be valid, has stopped reading a column."""
         after = self._after
         if (
             not edge.source_column
