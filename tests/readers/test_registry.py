@@ -8,7 +8,7 @@ import pytest
 from provgraph.readers.registry import readers
 from tests.support import ROOT, arrows, write
 
-EXAMPLE = re.search(r"```python\n(.*?)```", (ROOT / "docs/extending.md").read_text(encoding="utf-8"), re.S)[1]
+EXAMPLE = re.search(r"```py\n(.*?)```", (ROOT / "docs/extending.md").read_text(encoding="utf-8"), re.S)[1]
 
 
 @pytest.fixture
