@@ -62,7 +62,7 @@ def verdicts(reading):
     for line, operation, status, moves_data in reading.statements:
         if (not moves_data or operation == "CREATE TABLE") and status not in FAILED:
             continue
-        links = [link for process in processes[line] for link in process.links]
+        links = [link for process in processes[line] for link in process.edges]
         columnar = [link for link in links if link.source.column and (link.target.column or operation == "DELETE")]
         lasting = any(process.targets for process in processes[line])
         takes_values = any(link.opaque or (link.kind == DATA and link.source.column) for link in links)

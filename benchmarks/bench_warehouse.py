@@ -75,7 +75,7 @@ def with_outline(store, origin):
 
     def impact():
         with provgraph.open(store) as space, space._view(None, None) as view:
-            return outline(view.objects, origin, False, "none", None, "data").links
+            return outline(view.objects, origin, False, "none", None, "data").edges
 
     return measured(impact, ends=lambda link: link[:3])
 

@@ -31,7 +31,7 @@ def provgraph(tables):
 
     def edges(name, text):
         reading = read_input(Input("sql", Source(name, text.encode(), Settings(dialect="postgres"))), catalog).reading
-        return sum(len(process.links) for process in reading.processes) if reading.status == "success" else 0
+        return sum(len(process.edges) for process in reading.processes) if reading.status == "success" else 0
 
     return edges
 

@@ -216,7 +216,7 @@ def test_others_write_and_read_while_a_pruning_waits_for_a_backup(name, setups, 
     setup, backup, meanwhile = setups(name), ExitStack(), []
     space, other = setup.open(), setup.open()
     space.emit([event(1), event(2)])
-    backup.enter_context(other._store.parts.frozen_log()).count(1)
+    backup.enter_context(other._store.backends.frozen_log()).count(1)
 
     def pause(_):
         meanwhile.append((other.emit(event(3)), len(other.edges())))

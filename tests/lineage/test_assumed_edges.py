@@ -137,7 +137,7 @@ def test_certain_gives_the_answer_of_a_space_without_assumed_edges(space, seed):
             reading = doubtful(chance)
             store(space, f"{job}.sql", reading)
             (process,) = reading.processes
-            kept = process._replace(links=tuple(link for link in process.links if not link.assumed))
+            kept = process._replace(edges=tuple(link for link in process.edges if not link.assumed))
             store(bare, f"{job}.sql", replace(reading, processes=(kept,)))
         assert len(bare.edges()) < len(space.edges())
         for result in space.search(""):
@@ -154,8 +154,8 @@ def test_a_column_is_in_the_impact_of_those_in_its_lineage(space, seed):
     chance = random.Random(seed)
     for job in range(4):
         (process,) = (reading := doubtful(chance, tables=6)).processes
-        links = tuple(link._replace(source_field="", target_field="") for link in process.links)
-        store(space, f"{job}.sql", replace(reading, processes=(process._replace(links=links),)))
+        links = tuple(link._replace(source_field="", target_field="") for link in process.edges)
+        store(space, f"{job}.sql", replace(reading, processes=(process._replace(edges=links),)))
     columns = [result.id for result in space.search("") if result.column]
     upstream = {(node.id, iri) for iri in columns for node in space.lineage(iri).nodes if node.column}
     assert upstream == {(iri, node.id) for iri in columns for node in space.impact(iri).nodes if node.column}

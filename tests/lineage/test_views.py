@@ -12,7 +12,7 @@ from provgraph.lineage import as_of, edges
 from provgraph.lineage.objects import Objects
 from provgraph.model.lineage import RETIRED, SEMANTIC, Process, ProcessEdge, Reading
 from provgraph.model.names import Column, Dataset, Name
-from provgraph.model.times import moment
+from provgraph.model.times import parse_time
 from tests.events import at, event
 from tests.lineage.readings import copying, store
 from tests.support import arrows, names, write
@@ -35,13 +35,13 @@ def now():
     ],
 )
 def test_as_of_accepts_each_form_of_time(given, wanted):
-    assert moment(given).isoformat() == wanted + "+00:00"
+    assert parse_time(given).isoformat() == wanted + "+00:00"
 
 
 @pytest.mark.parametrize("given", ["", "03/01/2026", "2026-02-30", "2026-03-01 Mars/Base", "0001-01-01T00:00+05:00", 7])
 def test_invalid_time_is_refused(given):
     with pytest.raises(provgraph.UsageError, match="is not a time"):
-        moment(given)
+        parse_time(given)
 
 
 def test_the_past_has_the_revisions_that_were_in_force(space, load):
@@ -160,7 +160,7 @@ def test_the_semantic_flow_joins_terms_and_columns_and_the_data_flow_does_not(sp
         ProcessEdge(party.name, customer.name, SEMANTIC),
         ProcessEdge(customer.name, table.name.child("id"), SEMANTIC),
     )
-    process = Process("DEFINE", 1, (customer.name, table.name), links=links, basis="manual")
+    process = Process("DEFINE", 1, (customer.name, table.name), edges=links, basis="manual")
     store(space, "glossary", Reading("success", datasets=(party, customer, table), processes=(process,)))
     trace = space.lineage("customer.id", flow="semantic")
     assert [(node.name, node.via) for node in trace.nodes[1:]] == [("Customer", "semantic"), ("Party", "semantic")]

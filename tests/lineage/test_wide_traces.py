@@ -82,7 +82,7 @@ def test_an_edge_that_a_template_hides_is_missing_at_any_level(method, template,
 
 
 def comparable(result):
-    return set(map(result.node, result.ids)), sorted(result.links), set(result.stops), set(result.references)
+    return set(map(result.node, result.ids)), sorted(result.edges), set(result.stops), set(result.references)
 
 
 def assert_wide_traces_match(space, monkeypatch, sample=list, certain=False):

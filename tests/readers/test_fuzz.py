@@ -12,9 +12,9 @@ import tomli_w
 from provgraph.admin.prune import cutoff
 from provgraph.model.connections import connection_of
 from provgraph.model.errors import InputError, UsageError
-from provgraph.model.times import moment
+from provgraph.model.times import parse_time
 from provgraph.readers.database.addresses import check_address
-from provgraph.readers.etl.connection_strings import described
+from provgraph.readers.etl.connection_strings import parse_connection_string
 from provgraph.readers.secrets import masked_text
 from provgraph.readers.sql.preprocess.rules import read_rules
 from provgraph.storage.config import configuration_from
@@ -241,7 +241,7 @@ def test_the_stores_configuration(rounds):
     fuzz(work, {"log": {"url": CONNECTIONS[-1]}, "graphs": graphs}, 100 * rounds, damaged_value)
 
 
-@pytest.mark.parametrize("parse", [described, connection_of, masked_text])
+@pytest.mark.parametrize("parse", [parse_connection_string, connection_of, masked_text])
 @pytest.mark.parametrize("sound", CONNECTIONS, ids=["ole-db", "jdbc", "oracle", "address"])
 def test_connection_strings(parse, sound, rounds):
     fuzz(parse, sound, 100 * rounds)
@@ -266,7 +266,7 @@ def test_names(sound, space, load, rounds):
 
 @pytest.mark.parametrize(
     ("parse", "sound"),
-    [(moment, "2026-03-01 14:30 Europe/Paris"), (moment, "2026-03-01T14:30:00.5+02:00"), (cutoff, "90 d")],
+    [(parse_time, "2026-03-01 14:30 Europe/Paris"), (parse_time, "2026-03-01T14:30:00.5+02:00"), (cutoff, "90 d")],
 )
 def test_times(parse, sound, rounds):
     fuzz(parse, sound, 200 * rounds)

@@ -1,5 +1,5 @@
 from provgraph.readers.openlineage import queries
-from provgraph.readers.projects.jinja.sandbox import Limit
+from provgraph.readers.sandbox import Limit
 from provgraph.readers.sql.preprocess import pipeline
 from tests.support import arrows
 

@@ -108,7 +108,7 @@ def test_a_kill_between_the_two_watermarks_loses_nothing_and_needs_no_rebuild(st
     space.load(write(space.folder.parent, old) / "scripts1", dialect="postgres")
     assert victims(space, "load", [1], dies_at=step)[0] == [-signal.SIGKILL]
     store = space._store
-    with closing(store.parts.derived.open_index(store.space_id(), writable=True)) as index:
+    with closing(store.backends.derived.open_index(store.space_id(), writable=True)) as index:
         ((indexed,),) = index.rows("SELECT sequence FROM watermark")
     assert store.graphs_head().sequence == indexed - TABLES
 

@@ -74,7 +74,7 @@ def test_log_file_holds_every_commit_while_another_space_is_open(disk, load):
         assert copied(disk.folder) == (7, 0)
         disk.add_user("ann", ["reader"])
         assert copied(disk.folder) == (7, 1)
-        with idle._store.parts.frozen_log() as log:  # as a backup holds it
+        with idle._store.backends.frozen_log() as log:  # as a backup holds it
             log.spaces()
             disk.add_user("bob", ["reader"])
         assert copied(disk.folder) == (7, 2)
@@ -208,6 +208,6 @@ def test_a_job_on_another_machine_runs_until_its_lease_ends(setups, monkeypatch)
     with setup.open().job("f"):
         assert [job.status for job in other.jobs()] == ["running"]
         monkeypatch.setattr(job_liveness, "LEASE_SECONDS", -1)
-        job_liveness.renew(other._store.log(), [other.jobs()[0].id])
+        job_liveness.renew_leases(other._store.log(), [other.jobs()[0].id])
         assert [job.status for job in other.jobs()] == ["interrupted"]
     assert [job.status for job in other.jobs()] == ["finished"]

@@ -13,9 +13,9 @@ from provgraph.admin.verify_log import audit
 from provgraph.model.errors import StoreError, UsageError
 from provgraph.model.maintenance import CopiedSpace
 from provgraph.storage.backends import postgresql
-from provgraph.storage.config import Configuration, put_in_place, write_configuration
+from provgraph.storage.config import Configuration, replace_atomically, write_configuration
 from provgraph.storage.database import TABLES, Database
-from provgraph.storage.files import COPIES, GRAPHS, LOG_FILE, PRIVATE_FILE, prepare_folder, require_replaceable
+from provgraph.storage.files import CHECKPOINTS, GRAPHS, LOG_FILE, PRIVATE_FILE, prepare_folder, require_replaceable
 from provgraph.storage.graph_backends import GRAPHS_KEY, RemoteBackend
 from provgraph.storage.job_liveness import LEASE
 from provgraph.storage.log import Log
@@ -23,7 +23,7 @@ from provgraph.storage.sqlite import Connection
 from provgraph.storage.store import Store
 
 _TEMPLATE = "template/"  # settings that carry the files of `queries/` in a backup
-_DISPOSABLE = (GRAPHS, COPIES)
+_DISPOSABLE = (GRAPHS, CHECKPOINTS)
 _PAGES = {"records": ("sequence", 0, 500), "originals": ("digest", "", 10)}  # the key, its least value, rows at a time
 
 
@@ -34,7 +34,7 @@ def backup(store: Store, path: Path) -> list[CopiedSpace]:
     if store.folder and any(path.resolve().is_relative_to((store.folder / name).resolve()) for name in _DISPOSABLE):
         raise StoreError(f"{path} is in a folder that provgraph empties by itself. Choose another folder.")
     require_replaceable(path)
-    with store.parts.frozen_log() as source, _draft_log(path) as target:
+    with store.backends.frozen_log() as source, _draft_log(path) as target:
         with target.database.transaction():
             _copy(source, target.database)
             for file in sorted(store.folder.glob("queries/*")) if store.folder else ():
@@ -46,12 +46,12 @@ def backup(store: Store, path: Path) -> list[CopiedSpace]:
 
 def restore(store: Store, path: Path) -> list[CopiedSpace]:
     """Make a new store from a backup."""
-    folder, url = _folder(store), store.parts.configuration.log
+    folder, url = _folder(store), store.backends.configuration.log
     if not path.is_file():
         raise StoreError(f"There is no backup at {path}.")
-    if store.is_there():
+    if store.store_exists():
         raise StoreError(f"There is a store at {folder}, and restoring replaces nothing. Give --store a new folder.")
-    with closing(Log(Connection(path), create=False)) as source, source.database.frozen(), store.parts.file_errors():
+    with closing(Log(Connection(path), create=False)) as source, source.database.frozen(), store.backends.file_errors():
         copied = _audited_heads(source, f"The backup {path}")
         templates = _templates(source, folder)
         prepare_folder(folder)
@@ -74,8 +74,8 @@ def move(store: Store, to: Configuration) -> list[CopiedSpace]:
 
     Nothing has moved until `store.toml` is written, and everything has after that, so it can be run again.
     """
-    folder, log, now = _folder(store), store.log(), store.parts.configuration
-    store.parts.require_writable()
+    folder, log, now = _folder(store), store.log(), store.backends.configuration
+    store.backends.require_writable()
     if to.log and now.log and to.log != now.log:
         raise StoreError("The log is in PostgreSQL already. To change its database, back it up and restore it there.")
     if to.graphs and now.graphs and to.graphs.url != now.graphs.url:
@@ -89,11 +89,11 @@ def move(store: Store, to: Configuration) -> list[CopiedSpace]:
     if to.graphs:  # a wrong address or password must show before anything changes
         RemoteBackend(to.graphs, store.log, folder, None).discard_graphs(0)
     after = Configuration(to.log or now.log, to.graphs or now.graphs)
-    with store.parts.file_errors(), ExitStack() as held:
+    with store.backends.file_errors(), ExitStack() as held:
         for space in log.spaces().values():  # by name, as traces over several spaces lock them
-            held.enter_context(store.parts.locked(space, exclusive=True, everywhere=True))
+            held.enter_context(store.backends.locked(space, exclusive=True, everywhere=True))
         if after.log and not now.log:
-            with closing(store.parts.second_log()) as source, source.database.transaction():
+            with closing(store.backends.second_log()) as source, source.database.transaction():
                 _audited_heads(source, "The store")
                 _send(source, after.log, moving=True)
                 _block_writes(source.database)
@@ -141,7 +141,7 @@ def _copy(source: Log, target: Database, moving: bool = False) -> None:
             columns = TABLES[table]
             insert = f"INSERT INTO {table} ({', '.join(columns)}) VALUES ({', '.join('?' * len(columns))})"
             target.many(insert, _rows(source.database, table, space))
-    target.copied()
+    target.after_copy()
 
 
 def _rows(source: Database, table: str, space: int) -> Iterator[Any]:
@@ -216,7 +216,7 @@ def _draft_log(path: Path) -> Iterator[Log]:
         draft.touch(PRIVATE_FILE)
         with closing(Log(Connection(draft))) as log:
             yield log
-        put_in_place(draft, path)
+        replace_atomically(draft, path)
         # A try that was killed has left a copy, which no pruning would reach.
         for stale in path.parent.glob(f"{glob.escape(path.name)}.{'[0-9a-f]' * 8}.unfinished*"):
             with suppress(OSError):

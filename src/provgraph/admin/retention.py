@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable
 
 from provgraph.index.documents import named_versions
-from provgraph.index.openlineage.apply_events import fold
+from provgraph.index.openlineage.apply_events import apply_events
 from provgraph.index.openlineage.tables import EventTables
 from provgraph.model.events import LineageEvent
 from provgraph.model.lineage import Revision
@@ -102,7 +102,7 @@ def needed_events(records: Iterable[Encoded]) -> set[str]:
     events = [record._replace(xml=b"", quads="") for record in records if isinstance(record.event, LineageEvent)]
     runs = {record.header.id: record.event.run for record in events if isinstance(record.event, LineageEvent)}
     tables = EventTables(None)
-    fold(tables, events)
+    apply_events(tables, events)
     facts = [*(job["facts"] for job in tables.jobs.values.values())]
     facts += (dataset["facts"] for dataset in tables.datasets.values.values())
     digests = {stamp.rpartition(" ")[2] for facets in facts for stamp, _ in facets.values()}
@@ -110,6 +110,8 @@ def needed_events(records: Iterable[Encoded]) -> set[str]:
     winners = {run["id"]: run for job in tables.jobs.values.values() for run in job["runs"].values()}
     whole = {*winners, *(runs[identifier] for identifier in kept)}
     if unended := {run["id"] for run in winners.values() if not run["times"].keys() - {"START", "RUNNING", "OTHER"}}:
-        fold(without := EventTables(None), [record for record in events if runs[record.header.id] not in unended])
+        apply_events(
+            without := EventTables(None), [record for record in events if runs[record.header.id] not in unended]
+        )
         whole |= {run for job in without.jobs.values.values() for run in job["runs"]}
     return kept | {identifier for identifier, run in runs.items() if run and run in whole}

@@ -33,7 +33,7 @@ _VALUE = re.compile(rb'(\S+ \S+) "([^"]*)"\^\^<http://www.w3.org/2001/XMLSchema#
 def verify(store: Store, known_head: str | None) -> Verification:
     """Return a space's faults. `known_head` is a hash from an earlier run, which the log must still contain."""
     space = store.space_id()
-    with store.parts.frozen_log() as log:
+    with store.backends.frozen_log() as log:
         faults = [Fault("database", None, f"The database is damaged: {line}.") for line in log.database.faults()]
         try:
             result = audit(log, space, known_head)
@@ -82,7 +82,7 @@ def _compared(store: Store, size: int) -> list[Fault] | None:
                 if now.epoch != epoch:
                     return None
                 replay(expected, store.indexer, now.head.sequence)
-                faults = _graph_differences(graphs, now.graphs, log, space, store.parts.is_remote)
+                faults = _graph_differences(graphs, now.graphs, log, space, store.backends.is_remote)
                 return [*faults, *_index_differences(index, now.index)]
         except StoreError:
             if is_there() and log.epoch(space) == epoch:
@@ -96,9 +96,9 @@ def _scratch(store: Store, space: int, size: int) -> Iterator[tuple[Graphs, Data
     if store.folder is None or size <= _IN_MEMORY or not can_write():
         yield Oxigraph(None), IndexFile(None), lambda: True
         return
-    folder = store.parts.new_copy()
+    folder = store.backends.new_checkpoint()
     try:
-        with store.parts.file_errors():
+        with store.backends.file_errors():
             folder.mkdir(parents=True)
             is_there = label(folder, space).exists
         graphs, index = Oxigraph(folder), IndexFile(folder / INDEX_FILE)

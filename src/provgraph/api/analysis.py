@@ -39,7 +39,9 @@ class AnalysisMethods(SpaceBase):
         """
         chosen = self._query_or_template(sparql, template)
         with self._reading() as snapshot:
-            return Rows(queries.ask(snapshot, chosen, parameters or {}, scope), origin=origin_of([snapshot.head]))
+            return Rows(
+                queries.run_template(snapshot, chosen, parameters or {}, scope), origin=origin_of([snapshot.head])
+            )
 
     def _query_or_template(self, sparql: str | None, template: str | None) -> Template:
         if (sparql is None) == (template is None):
@@ -77,10 +79,10 @@ class AnalysisMethods(SpaceBase):
         `platforms` is for catalogs, as in `{"dw": "postgres,DEV"}`. `certain` writes the current lineage without its
         assumed edges.
         """
-        from provgraph.exports.formats import form_of
+        from provgraph.exports.formats import export_options
         from provgraph.exports.prov.records import export, export_answer
 
-        form = form_of(target, format, base, platforms)
+        form = export_options(target, format, base, platforms)
         if query is None:
             export(self._flushed(), target, form, job, scope, as_of, certain)
         elif job is not None or as_of is not None or certain:

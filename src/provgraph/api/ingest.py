@@ -226,7 +226,9 @@ class IngestMethods(SpaceBase):
     def jobs(self) -> list[JobSummary]:
         """List the loaded files, the executions of flows, and the OpenLineage jobs."""
         with self._reading() as snapshot:
-            return Listing(JobSummary, (jobs.as_it_stands(job, self._store, snapshot) for job in jobs.jobs(snapshot)))
+            return Listing(
+                JobSummary, (jobs.with_live_status(job, self._store, snapshot) for job in jobs.jobs(snapshot))
+            )
 
 
 def no_progress(done: int, total: int, what: str) -> None:

@@ -14,12 +14,12 @@ from provgraph.api.frames import Listing
 from provgraph.api.trace import Trace, trace_from
 from provgraph.lineage import edges, history, lookup, trace
 from provgraph.lineage import explain as explanations
-from provgraph.lineage.bi_reports import towards_reports
-from provgraph.lineage.excerpts.setting import setting_of
+from provgraph.lineage.bi_reports import paths_to_reports
 from provgraph.lineage.objects import Objects
-from provgraph.lineage.unread import between, mentioning
+from provgraph.lineage.selection.context import export_context
+from provgraph.lineage.unread import files_between, files_mentioning
 from provgraph.lineage.views import View, viewing
-from provgraph.lineage.walk import place_of
+from provgraph.lineage.walk import visit_of
 from provgraph.lineage.walk_edges import field_of
 from provgraph.model.errors import UnknownNameError, UsageError, require_choice
 from provgraph.model.field_paths import with_field
@@ -80,8 +80,8 @@ class LineageMethods(SpaceBase):
             if not reports:
                 return _trace(view, traced)
             # An unread report may use any object that was reached, not only those on a path to a known report.
-            unread = mentioning(view.objects, (node.id for node in traced.nodes))
-            return _trace(view, towards_reports(view.objects, traced), "reports", unread)
+            unread = files_mentioning(view.objects, (node.id for node in traced.nodes))
+            return _trace(view, paths_to_reports(view.objects, traced), "reports", unread)
 
     def path(
         self,
@@ -99,10 +99,10 @@ class LineageMethods(SpaceBase):
         If nothing connects them, the trace has no edges.
         """
         with self._view(as_of, spaces) as view:
-            start, goal = (place_of(*_origin(view, name, namespace)) for name in (source, target))
+            start, goal = (visit_of(*_origin(view, name, namespace)) for name in (source, target))
             traced = trace.path(view.objects, start, goal, control, certain)
             end = goal if traced.nodes[0].id == start.iri else start
-            unread = None if traced.edges else between(view.objects, start.iri, goal.iri, traced.control, certain)
+            unread = None if traced.edges else files_between(view.objects, start.iri, goal.iri, traced.control, certain)
             return _trace(view, traced, with_field(view.objects[end.iri].name, field_of(end.way)), unread)
 
     def explain(
@@ -119,7 +119,7 @@ class LineageMethods(SpaceBase):
             parts = [explanations.explain(snapshot, objects, iri, field) for snapshot in view.snapshots.values()]
             processes = [process for part in parts for process in part.processes]
             remarks = objects.description(iri), list(objects.tags(iri)), list(objects.owners(iri))
-            unread = _unread_fields(mentioning(objects, [iri], upstream=True))
+            unread = _unread_fields(files_mentioning(objects, [iri], upstream=True))
             return Explanation(with_field(parts[0].origin, field), processes, *remarks, **unread)
 
     def history(self, name: str, *, namespace: str | None = None) -> list[Change]:
@@ -178,10 +178,12 @@ def _unread_fields(files: list[UnreadFile]) -> dict[str, Any]:
 
 def _trace(view: View, traced: TraceData, goal: str | None = None, unread: list[UnreadFile] | None = None) -> Trace:
     """Add the unread files and the view's details to a trace. `goal` names its end, if it has only the paths to one."""
-    setting = setting_of(view.objects, traced.nodes) | {"goal": goal}
-    setting["heads"] = [list(snapshot.head) for snapshot in view.snapshots.values()]
+    context = export_context(view.objects, traced.nodes) | {"goal": goal}
+    context["heads"] = [list(snapshot.head) for snapshot in view.snapshots.values()]
     if unread is None:
-        unread = mentioning(view.objects, (node.id for node in traced.nodes), upstream=traced.direction == "upstream")
+        unread = files_mentioning(
+            view.objects, (node.id for node in traced.nodes), upstream=traced.direction == "upstream"
+        )
     traced = replace(traced, **_unread_fields(unread))
     pruned = view.pruned_for(traced.nodes)
-    return trace_from(replace(traced, as_of=view.as_of, spaces=view.spaces, pruned=pruned, _setting=setting))
+    return trace_from(replace(traced, as_of=view.as_of, spaces=view.spaces, pruned=pruned, _setting=context))

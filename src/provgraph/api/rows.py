@@ -112,10 +112,12 @@ class Rows(Sequence[dict[str, Any]]):
         self, target: str | os.PathLike[str] | BinaryIO, format: str | None = None, *, base: str | None = None
     ) -> None:
         """Write the triples of CONSTRUCT or DESCRIBE in a syntax of RDF or PROV."""
-        from provgraph.exports.excerpts import export_triples
-        from provgraph.exports.formats import form_of
+        from provgraph.exports.formats import export_options
+        from provgraph.exports.selection import export_triples
 
-        export_triples(self._solutions, target, form_of(target, format, base, None)._replace(origin=self._origin))
+        export_triples(
+            self._solutions, target, export_options(target, format, base, None)._replace(origin=self._origin)
+        )
         if self.truncated:
             warnings.warn(_CUT, stacklevel=2)
 

@@ -10,7 +10,7 @@ from provgraph.exports.text import plain
 from provgraph.exports.text.summary import as_summary
 from provgraph.exports.text.tree import as_tree
 from provgraph.model.errors import require_choice
-from provgraph.model.names import some
+from provgraph.model.names import abbreviated_list
 from provgraph.model.results import Edge, TraceData
 
 if TYPE_CHECKING:
@@ -53,10 +53,10 @@ class Trace(TraceData):
         platforms: Mapping[str, str] | Sequence[str] | None = None,
     ) -> None:
         """Write the objects and edges in any format of `Space.export` except `records`."""
-        from provgraph.exports.excerpts import export_trace
-        from provgraph.exports.formats import form_of
+        from provgraph.exports.formats import export_options
+        from provgraph.exports.selection import export_trace
 
-        export_trace(self, target, form_of(target, format, base, platforms))
+        export_trace(self, target, export_options(target, format, base, platforms))
 
     def to_dict(self) -> dict[str, Any]:
         """Return the trace as it appears in JSON."""
@@ -78,21 +78,21 @@ class Trace(TraceData):
 
     def to_rdflib(self) -> "rdflib.Graph":
         """Return the trace as PROV-O, plain and qualified. Data edges are derivations, and the others influences."""
-        from provgraph.lineage.excerpts.selecting import of_trace
-        from provgraph.lineage.excerpts.statements import excerpt_statements
+        from provgraph.lineage.selection.select import of_trace
+        from provgraph.lineage.selection.statements import selection_statements
         from provgraph.records.provo import write_quads
 
-        return rdf_graph(write_quads(excerpt_statements(of_trace(self)), "").replace(" <> .\n", " .\n"))
+        return rdf_graph(write_quads(selection_statements(of_trace(self)), "").replace(" <> .\n", " .\n"))
 
     def to_prov(self) -> "ProvDocument":
         """Return the statements of `to_rdflib` as a document of the `prov` library."""
         from prov.model import ProvDocument
 
-        from provgraph.lineage.excerpts.selecting import of_trace
-        from provgraph.lineage.excerpts.statements import excerpt_statements
+        from provgraph.lineage.selection.select import of_trace
+        from provgraph.lineage.selection.statements import selection_statements
         from provgraph.records.provxml import write_xml
 
-        content = write_xml(excerpt_statements(of_trace(self)))
+        content = write_xml(selection_statements(of_trace(self)))
         document: ProvDocument = ProvDocument.deserialize(content=content, format="xml")
         return document
 
@@ -103,7 +103,7 @@ class Trace(TraceData):
         return self.render()
 
     def __repr__(self) -> str:
-        unread = f", unread: {some(self.unread)}" if self.unread else ""
+        unread = f", unread: {abbreviated_list(self.unread)}" if self.unread else ""
         size = f"{len(self.nodes)} nodes, {len(self.edges)} edges{unread}"
         return f"<Trace {self.direction} of {self.origin}: {size}>"
 

@@ -7,7 +7,7 @@ import click
 from provgraph.cli.common import command, emit, format_option, namespace_option, open_space
 from provgraph.exports.text import plain
 from provgraph.model.curation import Description
-from provgraph.model.names import some
+from provgraph.model.names import abbreviated_list
 
 
 @command()
@@ -44,8 +44,8 @@ def _lines(description: Description) -> list[str]:
     for label, tagged in by_tag.items():  # a dataset's tag also applies to its columns
         direct = [use for use in tagged if use.name == description.origin]
         origins = list(dict.fromkeys(use.inherited_from for use in direct or tagged if use.inherited_from))
-        notes = [f" on {some([use.column or '' for use in tagged])}"] * (not direct)
-        notes += [f", from {some(origins, 2)}"] * bool(origins)
+        notes = [f" on {abbreviated_list([use.column or '' for use in tagged])}"] * (not direct)
+        notes += [f", from {abbreviated_list(origins, 2)}"] * bool(origins)
         notes += [", across a job whose columns are not known"] * all(use.dataset_level for use in direct or tagged)
         notes += [", over an assumed edge"] * all(use.assumed for use in direct or tagged)
         lines.append(f"  tag {label}{''.join(notes)}")

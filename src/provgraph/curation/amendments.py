@@ -72,7 +72,7 @@ def amend(store: Store, identifier: str, request: AmendmentRequest) -> Amendment
                 raise UsageError(
                     f"That event is record {in_force[replacement]['record']}, which is withdrawn. Undo that."
                 )
-            records += [] if log.held(snapshot.space, [replacement]) else [request.event]
+            records += [] if log.existing_ids(snapshot.space, [replacement]) else [request.event]
         store.append(snapshot, [*records, *declaration_records(snapshot.index, KIND, {identifier: value})], {})
     with store.reading():  # the graphs are made afresh now, and not by whoever asks next
         return amendments(log, snapshot.space, identifier)[-1]
@@ -100,7 +100,9 @@ def _sources(
         """Return the version of a document that the step would have read."""
         namespace = request.namespace or beside.namespace
         earlier = (
-            record for record in log.about(space, document_iri(namespace, uri)) if record.sequence < entry.sequence
+            record
+            for record in log.document_entries(space, document_iri(namespace, uri))
+            if record.sequence < entry.sequence
         )
         number = max((record.header.version or 0 for record in earlier), default=0)
         return Version(namespace, uri, number, not number and bool(write.step and write.step.type == "ingestion"))

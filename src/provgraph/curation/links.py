@@ -14,7 +14,14 @@ from provgraph.lineage.objects import Objects
 from provgraph.model.curation import ColumnMatch, ColumnPair, ManualLink
 from provgraph.model.errors import UnknownNameError, UsageError
 from provgraph.model.lineage import DATA, RETIRED, Reading
-from provgraph.model.manual_links import Grounds, Mentioned, Stated, checked, loose_key, manual_process
+from provgraph.model.manual_links import (
+    LinkedDatasets,
+    LinkGrounds,
+    StatedLink,
+    checked_link,
+    loose_key,
+    manual_process,
+)
 from provgraph.model.names import Name
 from provgraph.model.results import Object
 from provgraph.readers.secrets import masked_text
@@ -25,14 +32,14 @@ from provgraph.storage.store import Snapshot, Store
 _PREFIX = "link:"
 
 
-def grounds_from(reason: str, owner: str, evidence: str) -> Grounds:
-    grounds = Grounds(*(text.strip() if isinstance(text, str) else "" for text in (reason, owner, evidence)))
+def grounds_from(reason: str, owner: str, evidence: str) -> LinkGrounds:
+    grounds = LinkGrounds(*(text.strip() if isinstance(text, str) else "" for text in (reason, owner, evidence)))
     if missing := [name for name, text in grounds._asdict().items() if not text]:
         raise UsageError(f"A manual link needs its {' and '.join(missing)}, so that others can judge it.")
     return grounds
 
 
-def name_in_reading(objects: Objects, mentioned: Mentioned, subject: Object) -> Name:
+def name_in_reading(objects: Objects, mentioned: LinkedDatasets, subject: Object) -> Name:
     """Add an object to those that a reading names, and return its name as it was first written."""
     if is_versioned(subject.id):
         raise UsageError(f"{subject.name} is a document, whose provenance is recorded by version. Amend its record.")
@@ -42,26 +49,38 @@ def name_in_reading(objects: Objects, mentioned: Mentioned, subject: Object) -> 
 
 def _end(objects: Objects, name: str, namespace: str | None) -> Object:
     end = lookup.find(objects, name, namespace)
-    if objects.cards[dataset_iri(end.id)]["type"] == "term":
+    if objects.datasets[dataset_iri(end.id)]["type"] == "term":
         raise UsageError(f"{end.name} is a glossary term. Use `provgraph term add` to say what it defines.")
     return end
 
 
 def add(
-    store: Store, ends: tuple[str, str], namespace: str | None, kind: str, effect: str, expression: str, why: Grounds
+    store: Store,
+    ends: tuple[str, str],
+    namespace: str | None,
+    kind: str,
+    effect: str,
+    expression: str,
+    why: LinkGrounds,
 ) -> list[ManualLink]:
     """Store one link between two objects."""
     store.space_id()  # a name can only be found in a space that is there
     with store.writing() as snapshot:
-        objects, mentioned = Objects(snapshot), Mentioned()
+        objects, mentioned = Objects(snapshot), LinkedDatasets()
         source, target = (name_in_reading(objects, mentioned, _end(objects, name, namespace)) for name in ends)
-        link = checked(Stated(source, target, kind, effect))
+        link = checked_link(StatedLink(source, target, kind, effect))
         job = _store(store, snapshot, digest(*link[:3]), [link], mentioned, why, expression)
         return list_links(snapshot, job=job)
 
 
 def _store(
-    store: Store, snapshot: Snapshot, key: str, links: list[Stated], named: Mentioned, why: Grounds, expression: str
+    store: Store,
+    snapshot: Snapshot,
+    key: str,
+    links: list[StatedLink],
+    named: LinkedDatasets,
+    why: LinkGrounds,
+    expression: str,
 ) -> str:
     job = _PREFIX + key[:10]
     processes = (manual_process(links, why, expression, mask=masked_text),)
@@ -77,12 +96,12 @@ def match(
     namespace: str | None,
     overrides: Mapping[str, str | None],
     effect: str,
-    why: Grounds | None,
+    why: LinkGrounds | None,
 ) -> ColumnMatch:
     """Pair the columns of two datasets by name, and link the pairs. Without grounds, it only previews them."""
     store.space_id()
     with store.writing() if why else store.reading() as snapshot:
-        objects, mentioned = Objects(snapshot), Mentioned()
+        objects, mentioned = Objects(snapshot), LinkedDatasets()
         source, target = (_end(objects, name, namespace) for name in ends)
         if column := next((end for end in (source, target) if end.column is not None), None):
             raise UsageError(f"{column.name} is a column. Name two datasets, or use `provgraph link add`.")
@@ -91,8 +110,8 @@ def match(
         sources, targets = (_real_columns(objects, end.id) for end in (source, target))
         pairs = list(_pairs(sources, targets, overrides, (source.name, target.name)))
         links = [
-            checked(
-                Stated(
+            checked_link(
+                StatedLink(
                     name_in_reading(objects, mentioned, objects[s]),
                     name_in_reading(objects, mentioned, objects[t]),
                     DATA,
@@ -119,7 +138,7 @@ def match(
 def _real_columns(objects: Objects, dataset: str) -> dict[str, str]:
     """Return a dataset's columns, without those that only earlier links name, unless no other is known."""
     uses = (use for _, use in dataset_uses(objects.index, [dataset]) if use["rank"] != MANUAL)
-    known, columns = {iri for use in uses for iri in use["columns"]}, objects.cards[dataset]["columns"]
+    known, columns = {iri for use in uses for iri in use["columns"]}, objects.datasets[dataset]["columns"]
     return {iri: name for iri, name in columns.items() if iri in known or not known}
 
 

@@ -8,7 +8,7 @@ from provgraph.lineage import lookup
 from provgraph.lineage.objects import Objects
 from provgraph.lineage.tags import KIND, all_markings, markings
 from provgraph.model.errors import UsageError
-from provgraph.model.manual_links import Mentioned
+from provgraph.model.manual_links import LinkedDatasets
 from provgraph.storage.store import Store
 
 
@@ -30,7 +30,7 @@ def add(store: Store, tag: str, names: Sequence[str], namespace: str | None, sto
         tag = next((marking.tag for marking in all_markings(objects) if marking.tag.casefold() == tag.casefold()), tag)
         values: dict[str, Value | None] = {}
         for subject in (lookup.find(objects, name, namespace) for name in names):
-            name = name_in_reading(objects, named := Mentioned(), subject)
+            name = name_in_reading(objects, named := LinkedDatasets(), subject)
             values |= {old.key: None for old in given if old.iri == subject.id}
             values[f"{tag} {subject.id}"] = name._asdict() | {
                 "parts": named.parts(name),

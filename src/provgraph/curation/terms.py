@@ -12,13 +12,13 @@ from provgraph.index.jobs import job_states
 from provgraph.index.revisions import revision_records
 from provgraph.index.rows import search_key
 from provgraph.lineage import lookup
-from provgraph.lineage.manual_links import revision_in_force
+from provgraph.lineage.manual_links import current_revision
 from provgraph.lineage.objects import Objects
 from provgraph.model.curation import Term
 from provgraph.model.errors import AmbiguousNameError, InputError, UnknownNameError, UsageError
 from provgraph.model.lineage import RETIRED, SEMANTIC, Problem, Process, ProcessEdge, Reading
 from provgraph.model.load_report import FileReport, LoadReport
-from provgraph.model.manual_links import MANUAL, Mentioned
+from provgraph.model.manual_links import MANUAL, LinkedDatasets
 from provgraph.model.names import Dataset, Name
 from provgraph.readers.secrets import masked_text
 from provgraph.records.terms import script_iri
@@ -35,7 +35,7 @@ class _Entry:
     broader: dict[str, str] = field(default_factory=dict)  # by key
     columns: dict[Name, str] = field(default_factory=dict)  # each with the file that states it, or nothing
     file: str = ""  # that it came from
-    mentioned: Mentioned = field(default_factory=Mentioned)
+    mentioned: LinkedDatasets = field(default_factory=LinkedDatasets)
 
 
 def _key(name: str) -> str:
@@ -61,7 +61,7 @@ def _stored(snapshot: Snapshot, keys: Iterable[str] | None = None) -> dict[str, 
             entry.columns = {
                 Name(namespace, tuple(parts), column): by for (namespace, parts, column), by in content["columns"]
             }
-            for dataset in revision_in_force(snapshot, state).reading.datasets if entry.columns else ():
+            for dataset in current_revision(snapshot, state).reading.datasets if entry.columns else ():
                 for column in (None, *dataset.columns) if dataset.name.kind != "term" else ():
                     entry.mentioned.add(dataset.name, dataset.parts, column)
     return entries
@@ -73,7 +73,7 @@ def _reading(key: str, entry: _Entry | None) -> tuple[Reading, bytes]:
         return Reading(RETIRED), b""
     term_name = _name(key)
     links = [ProcessEdge(term_name, column, SEMANTIC) for column in sorted(entry.columns, key=repr)]
-    named = sorted(entry.mentioned.datasets([Process("", 1, links=tuple(links))]), key=lambda dataset: dataset.name)
+    named = sorted(entry.mentioned.datasets([Process("", 1, edges=tuple(links))]), key=lambda dataset: dataset.name)
     columns = [replace(dataset, columns=tuple(sorted(dataset.columns))) for dataset in named]
     links += (ProcessEdge(_name(other), term_name, SEMANTIC) for other in entry.broader)
     term = Dataset(
@@ -84,7 +84,7 @@ def _reading(key: str, entry: _Entry | None) -> tuple[Reading, bytes]:
     )
     broader = tuple(Dataset(_name(other), (name,)) for other, name in entry.broader.items())
     # It has no targets, as it writes nothing.
-    processes = (Process("define", 1, links=tuple(links), basis=MANUAL),) if links else ()
+    processes = (Process("define", 1, edges=tuple(links), basis=MANUAL),) if links else ()
     content = {"name": entry.name, "definition": entry.definition, "broader": entry.broader, "file": entry.file}
     original = json.dumps(
         content | {"columns": sorted(entry.columns.items(), key=repr)}, ensure_ascii=False, indent=1

@@ -28,7 +28,7 @@ _DCAT_SYNTAXES = {".jsonld": ox.RdfFormat.JSON_LD, ".rdf": ox.RdfFormat.RDF_XML}
 Platforms = Mapping[str, str] | Sequence[str]
 
 
-class Form(NamedTuple):
+class ExportOptions(NamedTuple):
     """The validated options of one export."""
 
     format: str
@@ -37,12 +37,12 @@ class Form(NamedTuple):
     platforms: dict[str, tuple[str, str]]  # the platform and the environment, by namespace; either may be empty
     origin: str = ""  # identifies the space, so that loading a folder can skip that space's own exports
 
-    def of(self, *heads: tuple[int, str]) -> "Form":
+    def of(self, *heads: tuple[int, str]) -> "ExportOptions":
         """Return the options with the origin mark for these heads of logs."""
         return self._replace(origin=origin_of(heads))
 
 
-def form_of(target: Target, format: str | None, base: str | None, platforms: Platforms | None) -> Form:
+def export_options(target: Target, format: str | None, base: str | None, platforms: Platforms | None) -> ExportOptions:
     """Validate an export's options. Without a format, the target's suffix decides."""
     path = path_of(target)
     suffix = path.suffix.lower() if path else ""
@@ -55,7 +55,7 @@ def form_of(target: Target, format: str | None, base: str | None, platforms: Pla
         raise UsageError(f"A base IRI is for RDF: {', '.join(SYNTAXES)} or dcat.")
     if platforms and format not in CATALOG_FORMATS:
         raise UsageError(f"Platforms are for catalogs: {', '.join(CATALOG_FORMATS)}.")
-    return Form(format, syntax, _base(base) if base else ID, _platforms(platforms or ()))
+    return ExportOptions(format, syntax, _base(base) if base else ID, _platforms(platforms or ()))
 
 
 def _base(text: str) -> str:

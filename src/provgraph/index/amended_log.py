@@ -52,8 +52,8 @@ class AmendedLog(Log):
         entry = original and self._corrected(original)
         return entry if entry and entry.header.type != PRUNED else None
 
-    def about(self, space: int, document: str) -> list[Entry]:
-        return [self._corrected(entry) for entry in super().about(space, document)]
+    def document_entries(self, space: int, document: str) -> list[Entry]:
+        return [self._corrected(entry) for entry in super().document_entries(space, document)]
 
     def _corrected(self, entry: Entry) -> Entry:
         value = self._latest_corrections.get(entry.header.id, {})

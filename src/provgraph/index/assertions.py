@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from provgraph.index.coverage import Coverage
 from provgraph.index.rows import CONNECTED, FILE, MANUAL, PARSED, AssertionKey, DatasetUse, EdgeRow, EdgeTraits
-from provgraph.model.lineage import Reading, either_effect, stands_apart
+from provgraph.model.lineage import Reading, either_effect, is_kept_apart
 from provgraph.model.names import Dataset, Name
 from provgraph.records.terms import object_iri
 
@@ -56,7 +56,7 @@ class MergedEdges:
 
 def identity_of(traits: EdgeTraits) -> tuple[object, ...]:
     """Return the traits that tell two edges of one job apart, where their ends and kind are the same."""
-    return traits.basis, stands_apart(traits.basis, traits.opaque), traits.source_field, traits.target_field
+    return traits.basis, is_kept_apart(traits.basis, traits.opaque), traits.source_field, traits.target_field
 
 
 def _merge(*pair: EdgeRow) -> EdgeRow:
@@ -151,7 +151,7 @@ def _edges(reading: Reading, is_file: bool) -> defaultdict[Name, MergedEdges]:
     merged: defaultdict[Name, MergedEdges] = defaultdict(MergedEdges)
     for process in reading.processes:
         coverage, steps = Coverage(process, () if is_file else reading.processes), process.steps
-        for edge in process.links:
+        for edge in process.edges:
             source, target, kind, positions, opaque, *details, _ = edge
             line = steps[positions[0]].line if positions else process.line
             covers = [coverage.of(edge)] if opaque else None

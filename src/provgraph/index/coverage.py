@@ -55,7 +55,7 @@ class Coverage:
     @cached_property
     def _column_edges(self) -> defaultdict[Name, list[ProcessEdge]]:
         by_target = defaultdict(list)
-        for edge in (edge for process in (self._process, *self._companions) for edge in process.links):
+        for edge in (edge for process in (self._process, *self._companions) for edge in process.edges):
             if edge.source.column is not None or edge.target.column is not None:
                 by_target[edge.target.whole()].append(edge)
         return by_target

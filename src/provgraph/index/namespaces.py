@@ -36,7 +36,7 @@ def binding_key(text: str) -> str:
     return (connection.label if connection.address else text.strip()).lower()
 
 
-def linked(parts: Sequence[str]) -> tuple[str, int, int] | None:
+def split_db_link(parts: Sequence[str]) -> tuple[str, int, int] | None:
     """Return the DBLink or linked server in a name, and where the rest of the name starts and ends.
 
     >>> linked(["hr", "emp@remote", "world"]), linked(["srv", "db", "dbo", "t"]), linked(["t"])
@@ -132,7 +132,7 @@ class Mappings:
 
     def _map_table(self, namespace: str, parts: list[Column]) -> Mapped | None:
         connection = connection_of(namespace)
-        if (link := linked([part.name for part in parts])) and (target := self.link_target(namespace, link[0])):
+        if (link := split_db_link([part.name for part in parts])) and (target := self.link_target(namespace, link[0])):
             *start, last = parts[link[1] : link[2]]
             parts = [*start, Column(last.key.partition("@")[0], last.name.partition("@")[0])]
             return _qualify(self._target(target), Connection(), parts)
@@ -173,7 +173,7 @@ def _qualify(resolved: _Namespace, connection: Connection, parts: list[Column]) 
     else:
         default_database = resolved.database or resolved.schema
         defaults = [connection.database or connection.schema or default_database]
-    if not linked([part.name for part in parts]):
+    if not split_db_link([part.name for part in parts]):
         missing = defaults[: max(len(defaults) + 1 - len(parts), 0)]
         parts = [*(Column(default.lower(), default) for default in missing), *parts]
     full = tuple(part.name for part in parts if part.name)

@@ -67,7 +67,7 @@ def _first_lines(reading: Reading) -> dict[Name, int]:
     for process in reading.processes:
         named = [(name, step.line) for step in process.steps for name in step.reads]
         named += process.references
-        named += ((name, process.line) for link in process.links for name in (link.source, link.target))
+        named += ((name, process.line) for link in process.edges for name in (link.source, link.target))
         named += ((name, process.line) for name in process.targets)
         for name, line in named:
             lines.setdefault(name, line)

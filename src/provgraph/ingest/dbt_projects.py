@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from provgraph.model.errors import InputError
 from provgraph.model.lineage import Settings
-from provgraph.readers.files.companions import Answers, Tree
+from provgraph.readers.files.companions import CompanionFiles, Tree
 from provgraph.readers.projects.dbt.checkout import BUILD_OUTPUT, Checkout
 from provgraph.readers.projects.dbt.jobs import project_jobs
 from provgraph.readers.projects.dbt.manifest import manifest_project, manifest_root
@@ -25,7 +25,7 @@ class DbtFiles:
     job_of: Callable[[str], str]
     settings_of: Callable[[str], Settings]  # by job
     may_add: Callable[[str], bool]  # whether a checkout's file that is not among the paths may be a job
-    jobs: dict[str, tuple[bytes, Answers, Settings]] = field(default_factory=dict)
+    jobs: dict[str, tuple[bytes, CompanionFiles, Settings]] = field(default_factory=dict)
     skipped: dict[str, str] = field(default_factory=dict)
     errors: dict[str, InputError] = field(default_factory=dict)
 

@@ -14,7 +14,7 @@ from provgraph.ingest.projects import git_top, job_name, printable
 from provgraph.model.errors import InputError, UsageError
 from provgraph.model.lineage import Problem, Rule, Settings
 from provgraph.model.load_report import FileReport
-from provgraph.readers.files.companions import DiskTree, InTree, MemoryTree, Nearby, Tree
+from provgraph.readers.files.companions import DiskTree, MemoryTree, Nearby, Tree, TreeNearby
 from provgraph.readers.files.text import decode
 from provgraph.readers.openlineage import files as event_files
 from provgraph.readers.projects.dbt.jobs import sent_companions
@@ -98,7 +98,7 @@ def discover(
             if error:
                 entry: Entry = _failed(path, error, job=None if error == NO_FILES else job + "/")
             else:
-                entry = _examine(path, job, settings_of(job), InTree(tree, whole, loaded.as_posix()), path == given)
+                entry = _examine(path, job, settings_of(job), TreeNearby(tree, whole, loaded.as_posix()), path == given)
             if is_folder and isinstance(entry, FileReport) and entry.problems and not entry.job and not error:
                 entry = replace(
                     entry, job=posixpath.normpath(f"{name_of(path.parent)}/{printable(path.name)}") + "/"
@@ -150,7 +150,7 @@ def discover_under(
             if wanted(relative + "/"):
                 entries[whole] = _failed(job, error, job=job.removesuffix("/") + "/")
         elif wanted(relative) or (wanted(relative + "/") and path.is_symlink() and not path.exists()):
-            entry = _examine(path, job, settings_of(job), InTree(tree, whole, top), not is_folder, shown=job)
+            entry = _examine(path, job, settings_of(job), TreeNearby(tree, whole, top), not is_folder, shown=job)
             entries[whole] = replace(entry, job=job) if isinstance(entry, FileReport) else entry
     return _with_dbt(entries, tree, lambda path: posixpath.normpath(name_of(path)), settings_of, top, lambda _: False)
 
@@ -174,7 +174,7 @@ def discover_contents(
                 name, "dbt", Source(job, content, replace(settings, rules=()), nearby=Nearby(companions))
             )
         else:
-            source = Source(job, content, settings, nearby=InTree(tree, job, "."))
+            source = Source(job, content, settings, nearby=TreeNearby(tree, job, "."))
             entries[job] = _classify(name, source, len(content), name in named)
     return [*cut.values(), *_with_dbt(entries, MemoryTree({}) if cut else tree, str, settings_of, ".")]
 

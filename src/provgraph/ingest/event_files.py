@@ -6,13 +6,13 @@ from io import BytesIO
 from pathlib import Path
 
 from provgraph.ingest.events import PreparedEvent, commit_events, prepare
-from provgraph.model.allocating import rarer_collections
 from provgraph.model.errors import InputError
+from provgraph.model.garbage_collection import rarer_collections
 from provgraph.model.lineage import Problem
 from provgraph.model.load_report import FileReport
 from provgraph.readers.files.text import guess_note
 from provgraph.readers.openlineage.files import events_in
-from provgraph.storage.relay import Relay
+from provgraph.storage.background_indexer import BackgroundIndexer
 from provgraph.storage.store import Store
 
 _BATCH_BYTES = 24_000_000  # of PROV-XML
@@ -52,7 +52,7 @@ def load_event_files(
     A bad event is reported with its line, and the rest are stored.
     """
     tallies = [_Tally(shown) for _, shown in files]
-    relay = Relay(store)
+    indexer = BackgroundIndexer(store)
     try:
         for batch in _batches([content for content, _ in files], tallies):
             commit, new = commit_events(store, [record for _, record in batch])
@@ -61,9 +61,9 @@ def load_event_files(
             if progress:
                 progress(0, 0, f"Stored {sum(tally.stored for tally in tallies):,} events")
             if commit.records:
-                relay.index(commit)
+                indexer.index(commit)
     finally:
-        relay.finish()
+        indexer.finish()
     return [tally.report() for tally in tallies]
 
 

@@ -25,7 +25,7 @@ def commit_events(store: Store, prepared: Sequence[PreparedEvent]) -> tuple[Comm
     new: list[bool] = []
 
     def unseen(_: Latest) -> list[Encoded]:
-        held = store.log().held(space, [record.header.id for record in prepared])
+        held = store.log().existing_ids(space, [record.header.id for record in prepared])
         new.clear()
         for record in prepared:
             new.append(record.header.id not in held)

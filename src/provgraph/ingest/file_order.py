@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Mapping, Set
 
-from provgraph.readers.sql.migrations.places import standing_of
+from provgraph.readers.sql.migrations.placement import placement_of
 
 Survey = tuple[Set[object], Set[object]]  # the names that a file defines, and those that it uses
 
@@ -20,7 +20,7 @@ def _in_sequence(surveys: Mapping[str, Survey]) -> dict[str, Survey]:
     result = dict(surveys)
     series = defaultdict(list)
     for job, (defined, _) in surveys.items():
-        if defined and (migration := standing_of(job)):
+        if defined and (migration := placement_of(job)):
             series[migration.place.series].append((migration.place, job))
     for members in series.values():
         in_series = {name for _, job in members for name in surveys[job][0]}

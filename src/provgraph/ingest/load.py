@@ -29,8 +29,8 @@ from provgraph.ingest.stored_files import (
     remember,
     stored_files_in,
 )
-from provgraph.model.allocating import rarer_collections
 from provgraph.model.errors import UsageError
+from provgraph.model.garbage_collection import rarer_collections
 from provgraph.model.lineage import Problem, Reading, Settings
 from provgraph.model.load_report import FileReport, LoadReport
 from provgraph.model.names import DEFAULT_NAMESPACE

@@ -96,7 +96,7 @@ def _namesake_notes(
 
 def _findings_in(reading: Reading, is_defined: Callable[[Name], bool]) -> Findings:
     """Count what a file holds, for the summary of a load. An edge is certain if any statement gives it so."""
-    links = [link for process in reading.processes for link in process.links if link.source.column]
+    links = [link for process in reading.processes for link in process.edges if link.source.column]
     edges, certain = {link[:3] for link in links}, {link[:3] for link in links if not link.assumed}
     outputs = set(reading.outputs())
     written = [dataset for dataset in reading.datasets if dataset.name in outputs]

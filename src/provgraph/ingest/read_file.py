@@ -10,15 +10,15 @@ from provgraph.model.errors import InputError
 from provgraph.model.lineage import Problem, Reading
 from provgraph.model.names import Name
 from provgraph.model.schemas import Shape
-from provgraph.readers.files.companions import Answers, Noting
+from provgraph.readers.files.companions import CompanionFiles, RecordingNearby
 from provgraph.readers.files.text import with_encoding_notes
 from provgraph.readers.projects.scripts import reader as scripts
 from provgraph.readers.projects.scripts.usage import use_facts
-from provgraph.readers.projects.summaries import Summarising
+from provgraph.readers.projects.summaries import NearbyWithSummaries
 from provgraph.readers.redaction import redacted
 from provgraph.readers.registry import Source, readers, upgrade_advice
 from provgraph.readers.sql.migrations import reader as migrations
-from provgraph.readers.sql.migrations.gone import without_gone
+from provgraph.readers.sql.migrations.removed_objects import without_gone
 
 
 class Input(NamedTuple):
@@ -34,7 +34,7 @@ class Outcome:
     input: Input
     reading: Reading
     shapes: dict[Name, Shape]
-    companions: Answers = field(default_factory=dict)
+    companions: CompanionFiles = field(default_factory=dict)
 
 
 def failure(message: str, line: int = 1, fragment: str = "") -> Reading:
@@ -54,7 +54,10 @@ def _read(reader: str, source: Source, catalog: RecordingCatalog) -> Reading:
 
 def read_input(given: Input, catalog: SpaceCatalog) -> Outcome:
     """Read a file, mask its secrets and apply binding. A reader's failure becomes a failed reading."""
-    view, nearby = RecordingCatalog(catalog, given.source.job), Noting(Summarising(given.source.nearby))
+    view, nearby = (
+        RecordingCatalog(catalog, given.source.job),
+        RecordingNearby(NearbyWithSummaries(given.source.nearby)),
+    )
     try:
         reading = _read(given.reader, replace(given.source, nearby=nearby), view)
     except InputError as error:

@@ -51,8 +51,8 @@ def merge_record_folders(entries: Sequence[Entry]) -> list[Entry]:
 
 
 def _as_document(folder: str, records: list[_Record]) -> Entry:
-    from provgraph.lineage.excerpts.selecting import of_space
-    from provgraph.lineage.excerpts.statements import excerpt_statements
+    from provgraph.lineage.selection.select import of_space
+    from provgraph.lineage.selection.statements import selection_statements
     from provgraph.records.provxml import write_xml
 
     first = next(record.entry for record in records if isinstance(record.entry, SourceFile))
@@ -65,7 +65,7 @@ def _as_document(folder: str, records: list[_Record]) -> Entry:
             while store.commit(lambda _: list(islice(decoded, _BATCH))).records:
                 pass
             with store.reading() as snapshot:
-                content = write_xml(excerpt_statements(of_space(snapshot)))
+                content = write_xml(selection_statements(of_space(snapshot)))
     except ProvgraphError as error:
         return FileReport(path, "other-error", [Problem(1, f"{error} Nothing is loaded from these records.")], job=job)
     return SourceFile(path, "prov", replace(first.source, job=job, content=content))

@@ -10,9 +10,9 @@ from provgraph.model.pipeline_events import Match, Milestone, Removal, RunEvent,
 from provgraph.records.documents.names import document_iri
 from provgraph.records.events import Encoded, encode_run
 from provgraph.storage.background import Alarm
-from provgraph.storage.job_liveness import present
+from provgraph.storage.background_indexer import BackgroundIndexer
+from provgraph.storage.job_liveness import mark_running
 from provgraph.storage.log import Commit, Latest
-from provgraph.storage.relay import Relay
 from provgraph.storage.replay import prepared
 from provgraph.storage.store import Store
 
@@ -34,7 +34,7 @@ class Recorder:
         self._size = 0  # of all that is not indexed
         self._due = 0.0
         self._in_doubt: Encoded | None = None  # the last record of a commit that was cut short
-        self._relay = Relay(self._store)
+        self._indexer = BackgroundIndexer(self._store)
         self._unindexed: Commit | None = None
         self._alarm = Alarm(self._save)
 
@@ -59,11 +59,11 @@ class Recorder:
             self._resolve_interrupted_commit()
             self._commit()
             self._index()
-            self._relay.finish()
+            self._indexer.finish()
 
     def present(self, job: str) -> AbstractContextManager[None]:
         """Return a context during which other processes see that the job is alive."""
-        return present(self._store, job)
+        return mark_running(self._store, job)
 
     def _save(self) -> None:
         with self._lock:
@@ -97,7 +97,7 @@ class Recorder:
         """Index what was committed. This is done less often, as opening the graphs is slower than a small commit."""
         commit, self._unindexed, self._size = self._unindexed, None, 0
         if commit:
-            self._relay.index(prepared(commit, self._store.indexer))
+            self._indexer.index(prepared(commit, self._store.indexer))
 
     def _resolve_interrupted_commit(self) -> None:
         """Ask the log whether an interrupted commit went through. Ctrl-C may come just before or after it."""

@@ -21,7 +21,7 @@ from provgraph.model.errors import InputError
 from provgraph.model.lineage import RETIRED, Problem, Rewrite, Settings
 from provgraph.model.tasks import Task
 from provgraph.readers.files.companions import digests
-from provgraph.readers.projects.summaries import Summarising
+from provgraph.readers.projects.summaries import NearbyWithSummaries
 from provgraph.readers.registry import edition_of, readers
 from provgraph.storage.log import Log
 from provgraph.storage.store import Snapshot
@@ -140,7 +140,7 @@ def difference(state: JobState, given: Input, any_edition: bool = False) -> str 
         return "settings"
     if state.reader != given.reader:
         return "reader"
-    nearby = Summarising(given.source.nearby)
+    nearby = NearbyWithSummaries(given.source.nearby)
     try:
         companions = digests({pattern: nearby(pattern) for pattern, _ in state.companions})
     except InputError:

@@ -18,7 +18,7 @@ from typing import IO
 
 from provgraph.ingest.read_file import Input, Outcome, failure, read_input
 from provgraph.lineage.catalog.space_catalog import Namespaces, SpaceCatalog
-from provgraph.model.allocating import COLLECTION_THRESHOLD
+from provgraph.model.garbage_collection import COLLECTION_THRESHOLD
 from provgraph.model.lineage import Definition
 from provgraph.readers.registry import readers
 

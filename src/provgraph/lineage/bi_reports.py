@@ -10,7 +10,7 @@ from provgraph.records.terms import dataset_iri
 
 def _in_reports(objects: Objects, nodes: list[Node]) -> dict[str, list[Node]]:
     by_report = defaultdict(list)
-    reports = {iri for iri, row in objects.cards.items() if row["type"] == "report"}
+    reports = {iri for iri, row in objects.datasets.items() if row["type"] == "report"}
     for node in nodes if reports else ():
         if node.depth and (dataset := dataset_iri(node.id)) in reports:
             by_report[dataset].append(node)
@@ -35,7 +35,7 @@ def reached_reports(objects: Objects, nodes: list[Node]) -> list[ReachedReport]:
     return sorted(reports, key=lambda report: (report.report, report.namespace, report.id))
 
 
-def towards_reports(objects: Objects, trace: TraceData) -> TraceData:
+def paths_to_reports(objects: Objects, trace: TraceData) -> TraceData:
     """Return a trace with only the nodes and edges that lie on a path to a report."""
     sources = defaultdict(list)
     for start, end in (*((edge.source_id, edge.target_id) for edge in trace.edges), *trace._hops):

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from provgraph.index.jobs import job_states
 from provgraph.index.uses import job_datasets, writers_of
-from provgraph.lineage.documents.cards import latest_versions
+from provgraph.lineage.documents.versions import latest_versions
 from provgraph.lineage.jobs import find_jobs
 from provgraph.lineage.objects import Objects
 from provgraph.lineage.templates import pairs
@@ -30,7 +30,7 @@ def all_datasets(snapshot: Snapshot) -> list[ListedDataset]:
     objects = Objects(snapshot)
     objects.fetch()
     datasets = [
-        ListedDataset(iri, objects[iri].dataset, row["namespace"], row["type"]) for iri, row in objects.cards.items()
+        ListedDataset(iri, objects[iri].dataset, row["namespace"], row["type"]) for iri, row in objects.datasets.items()
     ]
     documents = latest_versions(snapshot.graphs).values()
     return datasets + [ListedDataset(latest, uri, namespace, "document") for namespace, uri, latest in documents]
@@ -40,7 +40,7 @@ def columns_of(snapshot: Snapshot, dataset: str) -> dict[str, str]:
     """Return the names of a dataset's columns by IRI, or nothing if the dataset is unknown."""
     objects = Objects(snapshot)
     objects.fetch([dataset])
-    return objects.cards[dataset]["columns"] if dataset in objects.cards else {}
+    return objects.datasets[dataset]["columns"] if dataset in objects.datasets else {}
 
 
 def dataset_edges(snapshot: Snapshot) -> list[tuple[str, str]]:

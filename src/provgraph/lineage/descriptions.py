@@ -24,11 +24,11 @@ def _documented(objects: Objects, iris: list[str]) -> dict[str, list[tuple[str |
     objects.fetch([*iris, *(term for _, term in terms)])
 
     def description(iri: str) -> str:
-        return objects.cards[dataset_iri(iri)].get("descriptions", {}).get(iri, "")
+        return objects.datasets[dataset_iri(iri)].get("descriptions", {}).get(iri, "")
 
     by_object: defaultdict[str, list[tuple[str | None, str]]] = defaultdict(list)
     for iri, term in sorted(terms, key=lambda pair: objects[pair[1]].name):
-        if objects.cards[dataset_iri(iri)]["type"] != "term":  # a broader term does not define a narrower one
+        if objects.datasets[dataset_iri(iri)]["type"] != "term":  # a broader term does not define a narrower one
             by_object[iri].append((objects[term].name, description(term)))
     for iri in filter(description, iris):
         by_object[iri].append((None, description(iri)))

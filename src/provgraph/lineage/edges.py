@@ -13,7 +13,7 @@ from provgraph.index.rows import FILE, EdgeTraits
 from provgraph.index.uses import references_in
 from provgraph.lineage.documents.edges import current_edges, document_edges
 from provgraph.lineage.objects import Objects
-from provgraph.model.allocating import rarer_collections
+from provgraph.model.garbage_collection import rarer_collections
 from provgraph.model.results import Edge, Reference
 from provgraph.records.documents.names import is_versioned
 from provgraph.records.terms import dataset_iri

@@ -10,7 +10,7 @@ from provgraph.index.coverage import Coverage
 from provgraph.index.jobs import job_states, manual_jobs
 from provgraph.index.uses import dataset_uses, job_datasets, writers_of
 from provgraph.lineage.documents.history import explain_document
-from provgraph.lineage.manual_links import revision_in_force
+from provgraph.lineage.manual_links import current_revision
 from provgraph.lineage.objects import Objects
 from provgraph.model import lineage
 from provgraph.model.field_paths import overlaps, with_field
@@ -47,12 +47,12 @@ def explain(snapshot: Snapshot, objects: Objects, iri: str, field: str = "") -> 
         canonical = partial(_canonical_iri, renamed[job])
         in_file = job in states
         has_lines = in_file and job not in manual
-        reading = revision_in_force(snapshot, states[job]).reading if in_file else _event_reading(snapshot, job)
+        reading = current_revision(snapshot, states[job]).reading if in_file else _event_reading(snapshot, job)
         for process in reading.processes:
             if dataset not in map(canonical, process.targets):
                 continue
             steps = _steps(process, iri, objects, canonical)
-            edges = [edge for edge in process.links if iri in (canonical(edge.target), canonical(edge.target.whole()))]
+            edges = [edge for edge in process.edges if iri in (canonical(edge.target), canonical(edge.target.whole()))]
             field_edges = [edge for edge in edges if overlaps(edge.target_field, field)]
             if edges and not field_edges:  # it writes other fields
                 continue
@@ -116,8 +116,8 @@ def _steps(
 ) -> list[ExplainedStep]:
     """Return the steps that decide an object's value, then those that decide its dataset's rows."""
     dataset = dataset_iri(iri)
-    opaque = [edge for edge in process.links if edge.opaque and edge.kind == DATA and canonical(edge.target) == dataset]
-    written_iris = {object_iri(edge.target) for edge in process.links if canonical(edge.target) == iri}
+    opaque = [edge for edge in process.edges if edge.opaque and edge.kind == DATA and canonical(edge.target) == dataset]
+    written_iris = {object_iri(edge.target) for edge in process.edges if canonical(edge.target) == iri}
     covers = map(Coverage(process).of, opaque)
     covered = iri != dataset and all(written_iris.intersection(cover.certain + cover.assumed) for cover in covers)
 

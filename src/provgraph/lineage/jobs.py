@@ -65,7 +65,7 @@ def _execution(job: dict[str, Any]) -> JobSummary:
     )
 
 
-def as_it_stands(job: JobSummary, store: Store, snapshot: Snapshot) -> JobSummary:
+def with_live_status(job: JobSummary, store: Store, snapshot: Snapshot) -> JobSummary:
     """Return a job with its present status.
 
     An unfinished flow whose process is gone is `interrupted`, as are its steps.

@@ -9,12 +9,12 @@ from typing import NamedTuple
 from provgraph.index.datasets import columns_named, datasets_named
 from provgraph.index.rows import search_key
 from provgraph.lineage.documents import lookup as documents
-from provgraph.lineage.documents.cards import latest_versions
+from provgraph.lineage.documents.versions import latest_versions
 from provgraph.lineage.objects import Objects
 from provgraph.lineage.templates import run
 from provgraph.lineage.unread import files_naming
-from provgraph.model.allocating import rarer_collections
 from provgraph.model.errors import AmbiguousNameError, UnknownNameError, UsageError
+from provgraph.model.garbage_collection import rarer_collections
 from provgraph.model.names import typeable
 from provgraph.model.results import Found, Object
 from provgraph.records.documents.names import is_versioned
@@ -92,7 +92,7 @@ def _all_matches(objects: Objects, name: str, namespace: str | None) -> list[_Ma
 
 
 def _is_term(objects: Objects, iri: str) -> bool:
-    return objects.cards[dataset_iri(iri)]["type"] == "term"
+    return objects.datasets[dataset_iri(iri)]["type"] == "term"
 
 
 def _is_in(objects: Objects, iri: str, namespace: str) -> bool:
@@ -100,7 +100,7 @@ def _is_in(objects: Objects, iri: str, namespace: str) -> bool:
 
     That may be given by a connection or an alias.
     """
-    row = objects.cards[dataset_iri(iri)]
+    row = objects.datasets[dataset_iri(iri)]
     namespaces = (row["namespace"], *row.get("also_in", ()))
     return namespace in namespaces or objects.mappings.bound_to(namespace) in namespaces
 
@@ -143,7 +143,7 @@ def _split_matches(objects: Objects, dataset: list[str], column: str | None, quo
         yield from (_Match(False, True, True, objects[iri].column != column, iri) for iri in iris)
         return
     for iri in iris:
-        row = objects.cards[iri]
+        row = objects.datasets[iri]
         for spelling in row["spellings"]:
             for start in range(len(spelling)):
                 ending = spelling[start:]
@@ -167,13 +167,13 @@ def typed_name(objects: Objects, iri: str) -> str:
     """Return an object's name as a user would type it."""
     if is_versioned(iri):
         return objects[iri].name
-    row, column = objects.cards[dataset_iri(iri)], objects[iri].column
+    row, column = objects.datasets[dataset_iri(iri)], objects[iri].column
     return typeable(row["parts"] if column is None else [*row["parts"], column])
 
 
 def _other_name(objects: Objects, iri: str) -> str:
     """Return an imported entity's original IRI, or else provgraph's."""
-    spellings = objects.cards[iri]["spellings"] if iri in objects.cards else []
+    spellings = objects.datasets[iri]["spellings"] if iri in objects.datasets else []
     return next((spelling[0] for spelling in spellings if re.match(r"\w+://|urn:", spelling[0])), iri)
 
 
@@ -194,11 +194,11 @@ def _all_objects(
 ) -> Iterator[Object]:
     """Yield all datasets and columns, and the latest versions of the chosen documents with their properties."""
     objects.fetch()
-    datasets = [iri for iri in objects.cards if not is_versioned(iri)]
+    datasets = [iri for iri in objects.datasets if not is_versioned(iri)]
     versions = [latest for _, uri, latest in latest_versions(objects.graphs).values() if documents_like(uri, latest)]
     objects.fetch(versions)
     for iri in (*datasets, *versions):
-        row = objects.cards[iri]
+        row = objects.datasets[iri]
         if namespace is None or _is_in(objects, iri, namespace):
             yield objects[iri]
             yield from (objects[column] for column in row["columns"])
@@ -229,7 +229,7 @@ def _unknown_error(objects: Objects, name: str, namespace: str | None) -> Unknow
 
 def _also_named(objects: Objects, candidate: Object, words: list[str]) -> bool:
     """Return whether the words match a dataset's symlinks, or an imported entity's IRI, labels or locations."""
-    row = objects.cards.get(candidate.id)
+    row = objects.datasets.get(candidate.id)
     others = row["spellings"] if row and (row.get("also_in") or row["type"] == "entity") else ()
     return any(all(word in search_key(".".join(other)) for word in words) for other in others)
 

@@ -8,7 +8,7 @@ from provgraph.index.jobs import JobState, job_states
 from provgraph.lineage.objects import Objects
 from provgraph.model.errors import StoreError
 from provgraph.model.lineage import ProcessEdge, Revision
-from provgraph.model.manual_links import MANUAL, Grounds, grounds_of, stated_in
+from provgraph.model.manual_links import MANUAL, LinkGrounds, grounds_of, stated_edges
 from provgraph.model.names import Name
 from provgraph.records.provxml import read_xml
 from provgraph.records.revisions import revision_from
@@ -25,7 +25,7 @@ class ManualEdge(NamedTuple):
     job: str
     time: str
     link: ProcessEdge
-    grounds: Grounds
+    grounds: LinkGrounds
     iris: tuple[str, ...]  # of its source and target, under today's mappings
     written: tuple[Spelled, ...]
 
@@ -38,7 +38,7 @@ class ManualEdge(NamedTuple):
         ]
 
 
-def revision_in_force(snapshot: Snapshot, state: JobState) -> Revision:
+def current_revision(snapshot: Snapshot, state: JobState) -> Revision:
     """Read a job's current revision from the log."""
     entry = snapshot.log.entry(snapshot.space, state.revision)
     if entry is None:
@@ -56,7 +56,7 @@ def manual_edges(snapshot: Snapshot, job: str | None = None) -> Iterator[ManualE
     names = naming(snapshot.index)
     states = job_states(snapshot.index, None if job is None else [script_iri(job)]).values()
     for state in sorted((item for item in states if item.reader in LINK_READERS), key=lambda item: item.name):
-        revision = revision_in_force(snapshot, state)
+        revision = current_revision(snapshot, state)
         parts = {item.name: item.parts for item in revision.reading.datasets}
         for edge in manual_edges_in(revision):
             yield edge._replace(iris=tuple(names.iri(name, parts[name.whole()]) for name in edge.link[:2]))
@@ -70,6 +70,6 @@ def manual_edges_in(revision: Revision) -> Iterator[ManualEdge]:
         return name.namespace, datasets[name.whole()].label, columns.get(name)
 
     for process in (item for item in revision.reading.processes if item.basis == MANUAL):
-        for edge in stated_in(process):
+        for edge in stated_edges(process):
             written = (spelled(edge.source), spelled(edge.target))
             yield ManualEdge(revision.job, revision.time, edge, grounds_of(process), (), written)

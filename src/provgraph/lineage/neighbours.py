@@ -159,7 +159,7 @@ class EdgeLookup:
             columns: list[Collection[str]] = [(), ()]
             if any(cover.read is not None or cover.placed for cover in covers):
                 self._objects.fetch(key[:2])
-                columns = [self._objects.cards[iri]["columns"] for iri in key[:2]]
+                columns = [self._objects.datasets[iri]["columns"] for iri in key[:2]]
             self._covered[key] = frozenset(covered_by_all(covers, columns[0], columns[1], self._certain))
         return self._covered[key]
 

@@ -9,7 +9,7 @@ from provgraph.index.namespaces import KIND, Mappings
 from provgraph.index.rows import DatasetRow, DatasetUse, JobEdges, column_key, name_of, precedence
 from provgraph.index.settings import declared
 from provgraph.index.uses import dataset_uses, edges_into
-from provgraph.lineage.documents.cards import version_cards
+from provgraph.lineage.documents.versions import version_rows
 from provgraph.model.names import Column, Dataset, Name
 from provgraph.model.results import Object
 from provgraph.records.documents.names import is_versioned
@@ -41,7 +41,7 @@ class Objects:
         union = _Union(list(self.spaces.values()))
         self.graphs = cast(Graphs, union) if spaces else snapshot.graphs
         self.index = cast(Database, union) if spaces else snapshot.index  # ids do not carry from one query to the next
-        self.cards: dict[str, DatasetRow] = {}
+        self.datasets: dict[str, DatasetRow] = {}
         self.pinned: set[str] = set()  # the versions that the user named by number
         self.assumed: set[str] = set()  # the properties that the user named, and no record does
         self._objects: dict[str, Object] = {}
@@ -53,14 +53,14 @@ class Objects:
 
     def fetch(self, iris: Iterable[str] | None = None) -> None:
         """Read the datasets or document versions of some objects, or all datasets."""
-        wanted = None if iris is None else set(map(dataset_iri, iris)) - self.cards.keys()
+        wanted = None if iris is None else set(map(dataset_iri, iris)) - self.datasets.keys()
         if versions := set(filter(is_versioned, wanted or ())):
-            self.cards.update(version_cards(self.graphs, versions))
+            self.datasets.update(version_rows(self.graphs, versions))
         rows: dict[str, DatasetRow] = {}
         for _, member in self.members:
             for iri, row in dataset_rows(member.index, None if wanted is None else wanted - versions).items():
                 rows[iri] = merge_datasets(rows[iri], row) if iri in rows else row
-        self.cards.update(rows)
+        self.datasets.update(rows)
 
     def edges_into(self, datasets: Collection[str] | None = None) -> list[tuple[str | None, JobEdges]]:
         """Return the edges into some datasets, or into all, by space and assertion. Files come first in a dataset."""
@@ -77,20 +77,20 @@ class Objects:
         self._edges.clear()
 
     def description(self, iri: str) -> str | None:
-        return self.cards[dataset_iri(iri)].get("descriptions", {}).get(iri)
+        return self.datasets[dataset_iri(iri)].get("descriptions", {}).get(iri)
 
     def tags(self, iri: str) -> tuple[str, ...]:
         """Return the tags that files give to an object."""
-        return tuple(self.cards[dataset_iri(iri)].get("tags", {}).get(iri, ()))
+        return tuple(self.datasets[dataset_iri(iri)].get("tags", {}).get(iri, ()))
 
     def owners(self, iri: str) -> tuple[str, ...]:
         """Return an object's owners. A column without any has those of its dataset."""
-        owners = self.cards[dataset_iri(iri)].get("owners", {})
+        owners = self.datasets[dataset_iri(iri)].get("owners", {})
         return tuple(owners.get(iri) or owners.get(dataset_iri(iri), ()))
 
     def has(self, iri: str) -> bool:
-        dataset = self.cards.get(dataset_iri(iri))
-        return dataset is not None and (iri in self.cards or iri in dataset["columns"])
+        dataset = self.datasets.get(dataset_iri(iri))
+        return dataset is not None and (iri in self.datasets or iri in dataset["columns"])
 
     def name_of(self, iri: str) -> Name:
         """Return the name whose IRI this is, for a dataset or a column of the current graph."""
@@ -113,7 +113,7 @@ class Objects:
 
     def __getitem__(self, iri: str) -> Object:
         if iri not in self._objects:
-            dataset = self.cards[dataset_iri(iri)]
+            dataset = self.datasets[dataset_iri(iri)]
             column = dataset["columns"].get(iri)
             if "version" not in dataset:
                 kind, state = "dataset" if column is None else "column", None

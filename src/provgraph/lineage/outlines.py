@@ -7,10 +7,10 @@ from provgraph.lineage import trace as traces
 from provgraph.lineage.bi_reports import reached_reports
 from provgraph.lineage.neighbours import describe_basis
 from provgraph.lineage.objects import Objects
-from provgraph.lineage.unread import mentioning
+from provgraph.lineage.unread import files_mentioning
 from provgraph.lineage.walk_edges import EdgeSummary
-from provgraph.model.allocating import rarer_collections
 from provgraph.model.field_paths import with_field
+from provgraph.model.garbage_collection import rarer_collections
 from provgraph.model.results import Edge, Node, ReachedReport, Reference, Stop, TraceData
 from provgraph.model.unread import UnreadFile
 
@@ -24,7 +24,7 @@ class Outline:
     direction: str
     ids: Collection[str]  # the origin first, then by depth
     node: Callable[[str], Node]
-    links: list[EdgeSummary]  # one for each job, so several may have the same ends and kind
+    edges: list[EdgeSummary]  # one for each job, so several may have the same ends and kind
     stops: list[Stop]
     references: list[Reference]
     reports: list[ReachedReport]
@@ -85,10 +85,10 @@ def outline(
 ) -> Outline:
     """Run a trace, and return its outline."""
     reached = traces.reach(objects, origin, upstream, control, None, depth, flow, field=path, certain=certain)
-    types = {iri: row["type"] for iri, row in objects.cards.items()}
+    types = {iri: row["type"] for iri, row in objects.datasets.items()}
     if not reached.walk.indexed or sum(len(batch.edges) for batch in reached.walk.batches) < _WIDE:
         whole = outline_of(reached.assembled(None))
-        return replace(whole, types=types, unread=mentioning(objects, whole.ids, upstream=upstream))
+        return replace(whole, types=types, unread=files_mentioning(objects, whole.ids, upstream=upstream))
     depths, describe = reached.nodes.depths, reached.nodes.describe
     ids = sorted(depths, key=depths.__getitem__)  # the origin is first, and stays so
     reports = set() if upstream else {iri for iri, kind in types.items() if kind == "report"}
@@ -107,5 +107,5 @@ def outline(
         certain=certain,
         covered=reached.covered(),
         origin=with_field(describe(origin).name, path),
-        unread=mentioning(objects, ids, upstream=upstream),
+        unread=files_mentioning(objects, ids, upstream=upstream),
     )

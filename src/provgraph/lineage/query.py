@@ -18,10 +18,10 @@ from provgraph.storage.store import Snapshot
 SCOPES = ("all", "current")
 
 
-def ask(snapshot: Snapshot, template: Template, arguments: Mapping[str, object], scope: str) -> Solutions:
+def run_template(snapshot: Snapshot, template: Template, arguments: Mapping[str, object], scope: str) -> Solutions:
     """Run a template with some arguments, in a scope."""
     only = graph_of(scope)
-    return snapshot.graphs.solve(bound(snapshot, template, arguments), only)
+    return snapshot.graphs.solve(bound_query(snapshot, template, arguments), only)
 
 
 def graph_of(scope: str) -> str | None:
@@ -30,7 +30,7 @@ def graph_of(scope: str) -> str | None:
     return CURRENT_GRAPH if scope == "current" else None
 
 
-def bound(snapshot: Snapshot, template: Template, arguments: Mapping[str, object]) -> str:
+def bound_query(snapshot: Snapshot, template: Template, arguments: Mapping[str, object]) -> str:
     """Return a template's text with its parameters bound."""
     parameters = {parameter.name: parameter for parameter in template.parameters}
     values = {}

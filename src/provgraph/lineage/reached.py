@@ -87,8 +87,8 @@ class Reached:
         An entity of imported PROV has no columns, so no edge from one counts as opaque.
         """
         batches = [batch for batch in self._batches if not (batch.opaque and batch.ends)]
-        card = self.walk.objects.cards[dataset_iri(self.walk.origin.iri)]
-        return None if len(batches) == len(self._batches) or card["type"] == "entity" else self._reached_over(batches)
+        row = self.walk.objects.datasets[dataset_iri(self.walk.origin.iri)]
+        return None if len(batches) == len(self._batches) or row["type"] == "entity" else self._reached_over(batches)
 
     def _assumed(self, iris: Collection[str], exact: set[str] | None) -> set[str]:
         """Return the objects that only an assumed edge reaches. A certain opaque edge does not prove any column."""

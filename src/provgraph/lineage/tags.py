@@ -14,7 +14,7 @@ from provgraph.lineage.objects import Objects
 from provgraph.lineage.templates import run
 from provgraph.lineage.walk_edges import EdgeSummary
 from provgraph.model.curation import Tagged
-from provgraph.model.field_paths import carried
+from provgraph.model.field_paths import path_across_edge
 from provgraph.model.lineage import COPY, DATA, MASKED, UNMASKED
 from provgraph.model.names import Name
 from provgraph.records.terms import dataset_iri, is_column
@@ -136,7 +136,7 @@ class _Propagation:
         return reached
 
     def _columns_of(self, carrier: _Carrier) -> Iterator[_Carrier]:
-        columns = () if is_column(carrier.iri) else self._objects.cards[carrier.iri]["columns"]
+        columns = () if is_column(carrier.iri) else self._objects.datasets[carrier.iri]["columns"]
         return (
             _Carrier(column, carrier.origin, masked=carrier.masked)
             for column in columns
@@ -157,7 +157,7 @@ class _Propagation:
     def _onward(self, carrier: _Carrier) -> Iterator[tuple[EdgeSummary, _Carrier]]:
         """Yield the edges that a tag follows from an object, each with the object that it reaches."""
         for edge in self._leaving[carrier.iri] if is_column(carrier.iri) else ():
-            field = carried(carrier.field, edge.source_field, edge.target_field, edge.effect == COPY)
+            field = path_across_edge(carrier.field, edge.source_field, edge.target_field, edge.effect == COPY)
             if field is not None:  # a cycle may nest a field in itself for ever
                 field = field if field.count(".") < _MAX_FIELD_DEPTH else ""
                 yield edge, _Carrier(edge.target, carrier.origin, field, masked=_is_masked(carrier, edge))

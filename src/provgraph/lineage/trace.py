@@ -6,7 +6,7 @@ from itertools import chain, product
 from provgraph.lineage.documents.walk import DocumentWalk
 from provgraph.lineage.objects import Objects
 from provgraph.lineage.reached import Reached
-from provgraph.lineage.walk import SemanticWalk, Walk, is_goal, place_of
+from provgraph.lineage.walk import SemanticWalk, Walk, is_goal, visit_of
 from provgraph.lineage.walk_edges import (
     COLUMN,
     OWNER,
@@ -21,8 +21,8 @@ from provgraph.lineage.walk_edges import (
     shortest_path_tree,
     starts_of,
 )
-from provgraph.model.allocating import rarer_collections
 from provgraph.model.errors import UsageError, require_choice
+from provgraph.model.garbage_collection import rarer_collections
 from provgraph.model.lineage import COLUMN_CONTROL, DATA, ROW_CONTROL, SEMANTIC
 from provgraph.model.results import ASSUMED, Stop, TraceData
 from provgraph.records.documents.names import is_versioned
@@ -92,7 +92,7 @@ def reach(
     certain: bool = False,
 ) -> Reached:
     """Return what a trace reaches, without fetching the details of its edges."""
-    walk = _walk(objects, place_of(origin, field), upstream, control, kind, depth, None, flow, certain)
+    walk = _walk(objects, visit_of(origin, field), upstream, control, kind, depth, None, flow, certain)
     # A column's dataset becomes a node only if an edge leaves from it.
     owners = starts_of(batch for batch in walk.batches if batch.kind and base_way(batch.start_way) == OWNER)
     batches = [

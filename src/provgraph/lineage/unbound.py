@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from provgraph.index.jobs import job_states
-from provgraph.index.namespaces import KIND, Mappings, linked
+from provgraph.index.namespaces import KIND, Mappings, split_db_link
 from provgraph.index.rows import SYMLINKED, name_of
 from provgraph.index.settings import declared
 from provgraph.index.uses import dataset_uses, job_names
@@ -40,7 +40,7 @@ def unbound(index: Database) -> list[Unbound]:
             continue
         written = (dataset_use.get("origin") or dataset_use)["namespace"]
         at_home = namespace in mappings.declared or namespace in given
-        if link := linked(parts) or (_other_database(mappings, namespace, parts) if at_home else None):
+        if link := split_db_link(parts) or (_other_database(mappings, namespace, parts) if at_home else None):
             use, parts = uses[link[0].upper(), namespace, True], parts[link[1] : link[2]]
             use.kind = "link"
         elif at_home:

@@ -23,7 +23,7 @@ _BUILT_IN_SCHEMAS = ("public", "dbo", "main", "default")
 _Hit = tuple[str, int | None, str]  # a job, the line of the problem if it is not the first, and the dataset's name
 
 
-def mentioning(
+def files_mentioning(
     objects: Objects, iris: Iterable[str], snapshot: Snapshot | None = None, *, upstream: bool = False
 ) -> list[UnreadFile]:
     """Return the unread files that mention the objects' datasets: in `snapshot`, or else where the objects are.
@@ -35,7 +35,7 @@ def mentioning(
         return []
     datasets = {iri for iri in map(dataset_iri, iris) if not is_versioned(iri)}
     objects.fetch(datasets)
-    datasets &= objects.cards.keys()
+    datasets &= objects.datasets.keys()
     return [
         file for space, index in indexes for file in _files(index, space, _hits(objects, index, datasets, upstream))
     ]
@@ -95,7 +95,7 @@ def _hits(objects: Objects, index: Database, datasets: set[str], upstream: bool)
         yield from ((job, None, objects[iri].dataset) for iri in datasets.intersection(named))
     last_parts = {
         part_digest(spelling[-1]): search_key(spelling[-1])
-        for row in map(objects.cards.__getitem__, datasets)
+        for row in map(objects.datasets.__getitem__, datasets)
         if row["type"] not in _NEVER_NAMED
         for spelling in row["spellings"]
     }
@@ -114,7 +114,7 @@ def _best_fits(objects: Objects, mention: UnreadName, last_part: str, namesakes:
     """Return the datasets that fit the name best. `orders` is not `mart.orders` where there is a plain `orders`."""
     fits: dict[str, tuple[bool, int]] = {}
     for iri in namesakes:
-        row = objects.cards[iri]
+        row = objects.datasets[iri]
         spellings = (spelling for spelling in row["spellings"] if search_key(spelling[-1]) == last_part)
         fit = max((_fit(mention, spelling) for spelling in spellings), default=0)
         in_namespace = _is_in(objects, row, mention.namespace)
@@ -147,7 +147,7 @@ def _fit(mention: UnreadName, spelling: Sequence[str]) -> int:
     return 2 if len(written) == len(known) or (mention.is_open and len(written) < len(known)) else 1
 
 
-def between(objects: Objects, first: str, second: str, control: str, certain: bool) -> list[UnreadFile]:
+def files_between(objects: Objects, first: str, second: str, control: str, certain: bool) -> list[UnreadFile]:
     """Return the unread files that may hold a path between two objects which no known edges connect.
 
     Such a path would leave what one end reaches through an unread file, and enter what reaches the other through one.
@@ -161,6 +161,6 @@ def between(objects: Objects, first: str, second: str, control: str, certain: bo
     iris = {first, second}
     for source, target in ((first, second), (second, first)):
         sides = reached(source, False), reached(target, True)
-        if all(mentioning(objects, side) for side in sides):
+        if all(files_mentioning(objects, side) for side in sides):
             iris.update(*sides)
-    return mentioning(objects, iris)
+    return files_mentioning(objects, iris)

@@ -13,7 +13,7 @@ from provgraph.index.update import INDEXER
 from provgraph.lineage.objects import Objects
 from provgraph.model.errors import UsageError
 from provgraph.model.results import Node
-from provgraph.model.times import moment
+from provgraph.model.times import parse_time
 from provgraph.records.documents.names import is_versioned
 from provgraph.records.events import timestamp
 from provgraph.storage.log import PRUNE
@@ -46,7 +46,7 @@ class View:
 @contextmanager
 def viewing(store: Store, as_of: str | date | None = None, spaces: Sequence[str] | None = None) -> Iterator[View]:
     """Yield a view of the store's space, together with any other `spaces`, now or at a past time."""
-    when = None if as_of is None else moment(as_of)
+    when = None if as_of is None else parse_time(as_of)
     names = sorted({store.space, *_names(spaces)})  # locks are always taken in this order
     if len(names) > 1 and store.folder is None:
         raise UsageError("A store in memory has one space, so a trace cannot span others.")

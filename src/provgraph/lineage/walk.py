@@ -24,7 +24,7 @@ from provgraph.lineage.walk_edges import (
     iter_visits,
     merge_visits,
 )
-from provgraph.model.field_paths import carried, overlaps
+from provgraph.model.field_paths import overlaps, path_across_edge
 from provgraph.model.lineage import COPY, DATA, SEMANTIC
 from provgraph.model.results import edge_name
 from provgraph.records.terms import COLUMN_STEMS, dataset_iri, is_column
@@ -34,7 +34,7 @@ _MAX_FIELD_DEPTH = 12
 _MAX_DERIVED_PATHS = 500  # in one column, of those that no edge spells out
 
 
-def place_of(iri: str, field: str = "") -> Visit:
+def visit_of(iri: str, field: str = "") -> Visit:
     """Return the visit that starts or ends a walk at an object, or at one field of it."""
     return Visit(iri, field_way(field) if is_column(iri) else WHOLE)
 
@@ -170,7 +170,7 @@ class Walk:
             starts: list[str] = []
             ends: list[str] = []
             for dataset in visits[way]:
-                columns: Collection[str] = self.objects.cards[dataset]["columns"]
+                columns: Collection[str] = self.objects.datasets[dataset]["columns"]
                 if way in self._excluded:
                     columns = [column for column in columns if column not in self._excluded[way]]
                 ends += self.lookup.interned(columns)
@@ -247,7 +247,7 @@ class Walk:
     def _path_beyond(self, path: str, edge: EdgeSummary) -> str | None:
         """Return the path that a field has at the other end of an edge, or None if the edge does not touch it."""
         near, far = (edge.target_field, edge.source_field)[:: 1 if self.upstream else -1]
-        onward = carried(path, near, far, edge.effect == COPY)
+        onward = path_across_edge(path, near, far, edge.effect == COPY)
         if onward is None or onward == far:
             return onward
         derived = self._derived_paths[edge.source if self.upstream else edge.target]

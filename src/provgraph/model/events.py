@@ -19,7 +19,7 @@ class Ref(NamedTuple):
     name: str
 
 
-class Flow(NamedTuple):
+class FacetEdge(NamedTuple):
     """An edge into one output, as a facet states it."""
 
     source: Ref
@@ -36,12 +36,12 @@ class Flow(NamedTuple):
     target_path: str = ""
 
 
-class Described(NamedTuple):
+class EventDataset(NamedTuple):
     """A dataset in one event."""
 
     ref: Ref
     facts: dict[str, Any]  # by facet, what stays true after the run; None if the facet is deleted
-    flows: dict[str, tuple[Flow, ...]]  # by facet
+    flows: dict[str, tuple[FacetEdge, ...]]  # by facet
     change: str = ""  # its lifecycleStateChange
     previous: Ref | None = None  # its name before a RENAME
 
@@ -57,9 +57,9 @@ class EventShape:
 
     id: str
     text: str = field(compare=False)  # the JSON that it is read from
-    inputs: tuple[Described, ...] = field(compare=False)
-    outputs: tuple[Described, ...] = field(compare=False)
-    entries: dict[Ref, tuple[Flow, ...]] | None = field(compare=False)  # the job's facet `lineage`, by target
+    inputs: tuple[EventDataset, ...] = field(compare=False)
+    outputs: tuple[EventDataset, ...] = field(compare=False)
+    entries: dict[Ref, tuple[FacetEdge, ...]] | None = field(compare=False)  # the job's facet `lineage`, by target
     query: Query | None = field(compare=False)
     facts: dict[str, Any] = field(compare=False)  # about the job, like `Described.facts`
     snapshot: bool = field(compare=False)  # it describes its own time window, and adds to no other event

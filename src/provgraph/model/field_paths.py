@@ -15,14 +15,14 @@ def overlaps(path: str, other: str) -> bool:
     return all(first == second for first, second in zip(_keys(path), _keys(other), strict=False))
 
 
-def carried(path: str, near: str, far: str, copies: bool) -> str | None:
+def path_across_edge(path: str, near: str, far: str, copies: bool) -> str | None:
     """Return where `path` lies at the other end of an edge from the field `near` to `far`, or None if nowhere.
 
-    >>> carried("home.city", "home", "address", copies=True)
+    >>> path_across_edge("home.city", "home", "address", copies=True)
     'address.city'
-    >>> carried("home.city", "home", "address", copies=False)
+    >>> path_across_edge("home.city", "home", "address", copies=False)
     'address'
-    >>> carried("home.city", "work", "address", copies=True)
+    >>> path_across_edge("home.city", "work", "address", copies=True)
     """
     if not path:
         return far

@@ -59,7 +59,7 @@ def either_effect(first: str, second: str) -> str:
     return first if first == second else UNMASKED if UNMASKED in (first, second) else ""
 
 
-def stands_apart(basis: str, opaque: bool) -> bool:
+def is_kept_apart(basis: str, opaque: bool) -> bool:
     """Return whether an opaque edge is kept apart from a plain edge with the same ends.
 
     Normally a job's opaque edge absorbs the plain one. In an import they may come from different jobs.
@@ -81,7 +81,7 @@ class Process(NamedTuple):
     line: int
     targets: tuple[Name, ...] = ()
     steps: tuple[ProcessStep, ...] = ()
-    links: tuple[ProcessEdge, ...] = ()
+    edges: tuple[ProcessEdge, ...] = ()
     references: tuple[Reference, ...] = ()
     routine: str = ""  # the procedure, function or trigger that it is in
     basis: str = "parsed"
@@ -212,7 +212,7 @@ class Reading:
 
     def inputs(self) -> list[Name]:
         """Return the datasets that the file reads."""
-        names = [edge.source for process in self.processes for edge in process.links]
+        names = [edge.source for process in self.processes for edge in process.edges]
         for process in self.processes:
             names += (column for column, _ in process.references if column.whole() not in process.targets)
         return [Name(*key) for key in dict.fromkeys(name[:2] for name in names)]

@@ -13,7 +13,7 @@ LINK_KINDS = (DATA, COLUMN_CONTROL, ROW_CONTROL)
 EFFECTS = (COPY, MASKED)
 
 
-class Grounds(NamedTuple):
+class LinkGrounds(NamedTuple):
     """Why a link should be believed. Each field is stored as a step with that role."""
 
     reason: str
@@ -21,7 +21,7 @@ class Grounds(NamedTuple):
     evidence: str
 
 
-class Stated(NamedTuple):
+class StatedLink(NamedTuple):
     """A link as a person states it."""
 
     source: Name
@@ -35,7 +35,7 @@ def loose_key(text: str) -> str:
     return re.sub(r"[\s_.-]+", "", text.casefold())
 
 
-def checked(link: Stated) -> Stated:
+def checked_link(link: StatedLink) -> StatedLink:
     """Return a valid link, with row control moved to the target's dataset. Raise `UsageError` for an invalid one."""
     require_choice("kind of link", link.kind, LINK_KINDS)
     if link.effect:
@@ -52,7 +52,12 @@ def checked(link: Stated) -> Stated:
 
 
 def manual_process(
-    links: Iterable[Stated], grounds: Grounds, expression: str = "", line: int = 1, *, mask: Callable[[str], str]
+    links: Iterable[StatedLink],
+    grounds: LinkGrounds,
+    expression: str = "",
+    line: int = 1,
+    *,
+    mask: Callable[[str], str],
 ) -> Process:
     """Return the process that stores some links, with a dataset-level edge beside column edges of data.
 
@@ -76,17 +81,17 @@ def manual_process(
     return Process("manual link", line, datasets, tuple(steps), tuple(edges.values()), basis=MANUAL)
 
 
-def stated_in(process: Process) -> list[ProcessEdge]:
+def stated_edges(process: Process) -> list[ProcessEdge]:
     """Return the edges that were stated as links, without the dataset-level ones that summarise them."""
-    return [edge for edge in process.links if edge.opaque or edge.source.column or edge.target.column]
+    return [edge for edge in process.edges if edge.opaque or edge.source.column or edge.target.column]
 
 
-def grounds_of(process: Process) -> Grounds:
+def grounds_of(process: Process) -> LinkGrounds:
     texts = {step.role: step.text for step in process.steps}
-    return Grounds(*(texts.get(role, "") for role in Grounds._fields))
+    return LinkGrounds(*(texts.get(role, "") for role in LinkGrounds._fields))
 
 
-class Mentioned:
+class LinkedDatasets:
     """Collects the datasets and columns that links name."""
 
     def __init__(self) -> None:
@@ -106,7 +111,7 @@ class Mentioned:
 
     def datasets(self, processes: Iterable[Process]) -> tuple[Dataset, ...]:
         """Return the datasets and columns that the processes' edges use."""
-        used = {name for process in processes for edge in process.links for name in (edge.source, edge.target)}
+        used = {name for process in processes for edge in process.edges for name in (edge.source, edge.target)}
         wanted = {name.whole() for name in used}
         return tuple(
             Dataset(name, parts, columns=tuple(c for c in self._columns[name].values() if name.child(c.key) in used))

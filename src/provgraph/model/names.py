@@ -150,10 +150,6 @@ def fact_name(namespace: str, kind: str, *key: str) -> Name:
     return Name.of(namespace, "fact", kind, *key)
 
 
-def is_fact(name: Name) -> bool:
-    return name.kind == "fact"
-
-
 def typeable(parts: Iterable[str]) -> str:
     """Return a dotted name as a user would type it, quoted only where a part holds a dot.
 
@@ -163,6 +159,6 @@ def typeable(parts: Iterable[str]) -> str:
     return ".".join('"' + part.replace('"', '""') + '"' if "." in part else part for part in parts)
 
 
-def some(names: Sequence[str], most: int = 3) -> str:
+def abbreviated_list(names: Sequence[str], most: int = 3) -> str:
     """List the first names, and count the rest."""
     return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if names[most:] else "")

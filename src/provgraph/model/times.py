@@ -8,12 +8,12 @@ from provgraph.model.errors import UsageError
 _DAY = re.compile(r"\d{4}-\d\d-\d\d|\d{8}")
 
 
-def moment(given: str | date) -> datetime:
+def parse_time(given: str | date) -> datetime:
     """Return a time in UTC. A day means its end, and a zone's name such as Europe/Paris may follow a time.
 
     A `datetime` without a zone is local, as everywhere in Python.
 
-    >>> moment("2026-03-01").isoformat(), moment("2026-03-01 14:30 +02:00").isoformat()
+    >>> parse_time("2026-03-01").isoformat(), parse_time("2026-03-01 14:30 +02:00").isoformat()
     ('2026-03-01T23:59:59.999999+00:00', '2026-03-01T12:30:00+00:00')
     """
     try:

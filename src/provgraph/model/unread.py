@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from provgraph.model.lineage import Problem, Reading
-from provgraph.model.names import some
+from provgraph.model.names import abbreviated_list
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,7 +24,7 @@ class UnreadFile:
     def __str__(self) -> str:
         extent = "was not read" if self.whole else "was not read in full"
         stale = ". The edges of an earlier revision stand in for it" if self.outdated else ""
-        return f"{self.place} mentions {some(self.datasets)}, and {extent}{stale}."
+        return f"{self.place} mentions {abbreviated_list(self.datasets)}, and {extent}{stale}."
 
 
 def unread_problems(reading: Reading) -> list[Problem]:

@@ -8,9 +8,10 @@ from dataclasses import replace
 from provgraph.model.curation import Term
 from provgraph.model.errors import InputError
 from provgraph.model.prov import RDF, Literal
+from provgraph.readers.files import json_text, safe_xml
 from provgraph.readers.files.spreadsheets import Grid, is_workbook, read_grids
 from provgraph.readers.files.text import decode
-from provgraph.readers.prov import detection, json_text, safe_xml, triples
+from provgraph.readers.prov import detection, triples
 from provgraph.readers.prov.names import Scope
 from provgraph.readers.sheets.headings import SEARCHED_ROWS, simplified
 

@@ -123,8 +123,8 @@ def _merged_process(first: Process, second: Process) -> Process:
             writes=_distinct([merged_step.writes, step.writes]),
         )
     edges: dict[object, ProcessEdge] = {}
-    renumbered = (edge._replace(steps=tuple(moved[position] for position in edge.steps)) for edge in second.links)
-    for edge in (*first.links, *renumbered):
+    renumbered = (edge._replace(steps=tuple(moved[position] for position in edge.steps)) for edge in second.edges)
+    for edge in (*first.edges, *renumbered):
         key = (edge[:3], edge.source_field, edge.target_field)
         if (other := edges.setdefault(key, edge)) is not edge:
             edges[key] = edge._replace(
@@ -138,4 +138,4 @@ def _merged_process(first: Process, second: Process) -> Process:
     references = tuple(
         reference for reference in _distinct([first.references, second.references]) if reference.column not in linked
     )
-    return first._replace(steps=tuple(steps), links=tuple(edges.values()), references=references)
+    return first._replace(steps=tuple(steps), edges=tuple(edges.values()), references=references)

@@ -175,7 +175,7 @@ class _Plugin:
         listed = {dataset.name for dataset in reading.datasets}
         listed |= {dataset.name.child(column.key) for dataset in reading.datasets for column in dataset.columns}
         for process in reading.processes:
-            named = [end for edge in process.links for end in (edge.source, edge.target)] + list(process.targets)
+            named = [end for edge in process.edges for end in (edge.source, edge.target)] + list(process.targets)
             named += (name for step in process.steps for name in (*step.reads, *step.writes))
             named += (reference.column for reference in process.references)
             if missing := next((name for name in named if name not in listed), None):

@@ -5,8 +5,8 @@ from provgraph.model.events import LineageEvent
 from provgraph.model.lineage import Revision
 from provgraph.model.prov import Document
 from provgraph.model.settings import Declaration
+from provgraph.readers.files import safe_xml
 from provgraph.readers.files.text import decode as decode_text
-from provgraph.readers.prov import safe_xml
 from provgraph.readers.prov.detection import encoding_of
 from provgraph.records import events
 from provgraph.records.events import Encoded, Header

@@ -6,10 +6,10 @@ from functools import lru_cache
 
 from provgraph.model.events import ENDINGS, EventShape, LineageEvent, Parent, Ref, instant_at, shown_time
 from provgraph.model.prov import ID, LABEL, PG, PROV, TYPE, Literal, Statement, make_relation
+from provgraph.readers.openlineage.event_lineage import lineage_of_event
 from provgraph.readers.openlineage.events import is_uuid, stored_event
 from provgraph.readers.openlineage.names import Names
 from provgraph.readers.openlineage.processes import DECLARED, OBSERVED
-from provgraph.readers.openlineage.recorded import recorded
 from provgraph.records.attributes import (
     DATE_TIME,
     Values,
@@ -140,7 +140,7 @@ def _agents(producer: str, user: str | None) -> list[Statement]:
 
 
 def _shape_statements(shape: EventShape, job: Iri, basis: str) -> Iterator[Statement]:
-    shape_processes, datasets = recorded(shape, basis)
+    shape_processes, datasets = lineage_of_event(shape, basis)
     processes = {process_iri(job, process): process for process in shape_processes}
     attributes = attributes_for("EventShape", sql=shape.query.text if shape.query else None)
     attributes += [(PG + "statesProcess", process) for process in processes]

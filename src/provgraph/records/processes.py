@@ -31,8 +31,8 @@ _UNSET = tuple(ProcessEdge._field_defaults[name] for name in ProcessEdge._fields
 
 def digest_form(process: Process) -> tuple[object, ...]:
     """Return the form of a process that its id is made from."""
-    edges = [edge[:_FIRST_FIELDS] if edge[_FIRST_FIELDS:] == _UNSET else edge for edge in process.links]
-    return process._replace(links=edges)  # type: ignore[arg-type]
+    edges = [edge[:_FIRST_FIELDS] if edge[_FIRST_FIELDS:] == _UNSET else edge for edge in process.edges]
+    return process._replace(edges=edges)  # type: ignore[arg-type]
 
 
 def process_iri(job: str, process: Process) -> Iri:
@@ -75,7 +75,7 @@ def process_statements(process: Process, iri: Iri) -> Iterator[Statement]:
         attributes += [(_TAKES, step_iris[position]) for position in step.after]
         attributes += [(_WRITES, object_iri(name)) for name in step.writes]
         yield entity(step_iri, attributes)
-    for position, edge in enumerate(process.links):
+    for position, edge in enumerate(process.edges):
         attributes = [] if edge.kind == DATA else [(TYPE, EDGE_CLASSES[edge.kind])]
         if edge.opaque:
             attributes.append((TYPE, _OPAQUE))

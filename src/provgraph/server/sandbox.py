@@ -12,8 +12,8 @@ from multiprocessing.connection import Connection
 from threading import Lock
 from typing import TypeVar
 
-from provgraph.model.allocating import rarer_collections
 from provgraph.model.errors import ProvgraphError
+from provgraph.model.garbage_collection import rarer_collections
 from provgraph.server.limits import MB
 
 _T = TypeVar("_T")

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 from provgraph.model.errors import StoreError, require_extra
 from provgraph.storage.config import CONFIGURATION_FILE, Configuration, read_configuration
 from provgraph.storage.files import (
-    COPIES,
+    CHECKPOINTS,
     IGNORE_FILE,
     LOCKS,
     LOG_FILE,
@@ -74,10 +74,10 @@ class Backends:
                 self._remove_temporary = weakref.finalize(self, _remove, self._temporary, os.getpid())
             return self._temporary or self.folder
 
-    def new_copy(self) -> Path:
+    def new_checkpoint(self) -> Path:
         """Return a new path for a temporary copy of graphs."""
         with self.file_errors():
-            return subfolder(self.scratch(), COPIES) / os.urandom(8).hex()
+            return subfolder(self.scratch(), CHECKPOINTS) / os.urandom(8).hex()
 
     def close(self) -> None:
         with self._lock:

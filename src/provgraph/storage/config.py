@@ -86,10 +86,10 @@ def write_configuration(folder: Path, configuration: Configuration) -> None:
     tables |= {"graphs": configuration.graphs._asdict()} if configuration.graphs else {}
     draft = folder / f"{CONFIGURATION_FILE}.new"
     draft.write_text(tomli_w.dumps(tables), encoding="utf-8")
-    put_in_place(draft, folder / CONFIGURATION_FILE)
+    replace_atomically(draft, folder / CONFIGURATION_FILE)
 
 
-def put_in_place(draft: Path, path: Path) -> None:
+def replace_atomically(draft: Path, path: Path) -> None:
     """Replace a file with a draft atomically. The change is on disk when this returns."""
     with draft.open("rb+") as file:
         os.fsync(file.fileno())

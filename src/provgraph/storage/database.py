@@ -92,7 +92,7 @@ class Database(Protocol):
     def create_tables(self, statements: Iterable[str]) -> None:
         """Run statements that create tables, within a transaction."""
 
-    def copied(self) -> None:
+    def after_copy(self) -> None:
         """Update counters and statistics after rows were inserted with their own ids."""
 
     def scrub(self, timeout: float) -> None:

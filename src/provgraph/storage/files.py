@@ -12,11 +12,11 @@ from provgraph.storage.sqlite import APPLICATION_ID
 LOG_FILE = "store.sqlite"
 GRAPHS, LOCKS = "graphs", "locks"
 INDEX_FILE = "index.sqlite"  # in each space's folder of graphs, so that the two are copied and deleted together
-COPIES = "checkpoints"  # the folder for temporary copies of graphs, which must go when records are erased
+CHECKPOINTS = "checkpoints"  # the folder for temporary copies of graphs, which must go when records are erased
 PRIVATE_FILE, PRIVATE_FOLDER = 0o600, 0o700
 IGNORE_FILE = ".gitignore"
 # By name, as `queries/` and `store.toml` are worth committing, and the folder may hold a user's other files.
-_IGNORED = (f"/{LOG_FILE}*", f"/{GRAPHS}/", f"/{LOCKS}/", f"/{COPIES}/")
+_IGNORED = (f"/{LOG_FILE}*", f"/{GRAPHS}/", f"/{LOCKS}/", f"/{CHECKPOINTS}/")
 _WHY_IGNORED = "# A provgraph store keeps the files that it has read, with their passwords."
 
 
@@ -61,7 +61,7 @@ def require_replaceable(path: Path) -> None:
 
 
 def _is_store_file(name: str) -> bool:
-    return name in (GRAPHS, LOCKS, COPIES, "queries", CONFIGURATION_FILE, IGNORE_FILE) or name.startswith(LOG_FILE)
+    return name in (GRAPHS, LOCKS, CHECKPOINTS, "queries", CONFIGURATION_FILE, IGNORE_FILE) or name.startswith(LOG_FILE)
 
 
 def _is_store(folder: Path) -> bool:

@@ -22,26 +22,26 @@ RENEWAL_SECONDS = 15.0
 
 
 @contextmanager
-def present(store: Store, job: str) -> Iterator[None]:
+def mark_running(store: Store, job: str) -> Iterator[None]:
     """Mark a job as running. Enter this before the job's first record, and leave it after its last."""
     log = store.log(create=True)
     if store.folder is None:  # it ends with the process
         yield
-    elif store.parts.configuration.log:
-        renew(log, [job])
-        with Alarm(lambda: renew(store.log(), [job])).repeating(RENEWAL_SECONDS):
+    elif store.backends.configuration.log:
+        renew_leases(log, [job])
+        with Alarm(lambda: renew_leases(store.log(), [job])).repeating(RENEWAL_SECONDS):
             yield
     else:
         path = _lock_file(store.folder, job)
         with ExitStack() as stack:
-            with store.parts.file_errors():
+            with store.backends.file_errors():
                 subfolder(store.folder, LOCKS)
                 stack.callback(_remove, path)
                 stack.enter_context(hold_exclusive(path))
             yield
 
 
-def renew(log: Log, jobs: Collection[str]) -> None:
+def renew_leases(log: Log, jobs: Collection[str]) -> None:
     """Extend some jobs' leases, and delete the leases that have expired."""
     now = time.time()
     for job in jobs:

@@ -146,7 +146,7 @@ class Log:
             query = "INSERT INTO settings VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET value = excluded.value"
             self._rows(query, name, value)
 
-    def held(self, space: int, identifiers: Iterable[str]) -> set[str]:
+    def existing_ids(self, space: int, identifiers: Iterable[str]) -> set[str]:
         """Return the ids that are already in the log. Inside `append`'s `make`, that stays true until the commit."""
         query = "SELECT id FROM records WHERE space = ? AND id IN (SELECT value FROM json_each(?))"
         return {identifier for (identifier,) in self._rows(query, space, json.dumps(list(identifiers)))}
@@ -262,7 +262,7 @@ class Log:
                 raise type(error)(f"{error} {NOT_SCRUBBED}") from None
             self.change_setting(_UNSCRUBBED, lambda latest: None if latest == token else latest)
 
-    def about(self, space: int, document: str) -> list[Entry]:
+    def document_entries(self, space: int, document: str) -> list[Entry]:
         """Return the writes and removals of a document, in order."""
         query = f"SELECT {_COLUMNS} FROM records WHERE space = ? AND document = ? AND {_KEPT}"
         return [_entry(row) for row in self._rows(f"{query} ORDER BY version, sequence", space, document)]

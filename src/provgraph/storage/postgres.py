@@ -154,7 +154,7 @@ class PostgreSQL:
             if rows := self.rows(f"SELECT * FROM {table}"):
                 target.many(f"INSERT INTO {table} VALUES ({','.join('?' * len(rows[0]))})", rows)
 
-    def copied(self) -> None:
+    def after_copy(self) -> None:
         self.rows("SELECT setval(pg_get_serial_sequence('spaces', 'id'), max(id)) FROM spaces")
         self.rows(f"ANALYZE {', '.join(TABLES)}")
 

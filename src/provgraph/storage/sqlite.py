@@ -124,7 +124,7 @@ class Connection:
         with self._connected() as db, target._connected() as other:
             db.backup(other)
 
-    def copied(self) -> None:
+    def after_copy(self) -> None:
         """Do nothing, as SQLite counts on from the highest id by itself."""
 
     def scrub(self, timeout: float) -> None:

@@ -15,7 +15,7 @@ from provgraph.records.events import Encoded
 from provgraph.storage.backends import Backends
 from provgraph.storage.checkpoints import remove_copies
 from provgraph.storage.database import Damaged, Unavailable
-from provgraph.storage.files import COPIES, LOG_FILE
+from provgraph.storage.files import CHECKPOINTS, LOG_FILE
 from provgraph.storage.log import Commit, Head, Latest, Log
 from provgraph.storage.oxigraph import EngineDown, Graphs, can_write
 from provgraph.storage.replay import Indexer, Snapshot, begin, catch_up, finish_batch, graphs_head, watermark
@@ -33,24 +33,24 @@ class Store:
         self.folder = folder
         self.space = space
         self.indexer = indexer
-        self.parts = Backends(folder)
+        self.backends = Backends(folder)
         self._cwd = Path.cwd()
         self._backoff_until = 0.0
         self._unnoted_losses: set[Head] = set()  # losses that could not be noted, as the log is read-only
 
     def close(self) -> None:
-        self.parts.close()
+        self.backends.close()
 
     def log(self, create: bool = False) -> Log:
-        return self.parts.log(create)
+        return self.backends.log(create)
 
-    def is_there(self) -> bool:
+    def store_exists(self) -> bool:
         """Return whether the store exists, with or without this space."""
-        return self.parts.exists()
+        return self.backends.exists()
 
     def exists(self) -> bool:
         """Return whether the store has this space."""
-        return self.is_there() and self.space in self.log().spaces()
+        return self.store_exists() and self.space in self.log().spaces()
 
     def space_id(self, create: bool = False) -> int:
         """Return the space's number in the log. A missing space is created if asked for, and is otherwise an error."""
@@ -112,10 +112,10 @@ class Store:
         Closing the embedded engine abandons its running compaction. So while nobody waits for the lock, the commits
         that `next_commit` returns are indexed too.
         """
-        if (self.folder is None or self.parts.is_remote or can_write()) and time.monotonic() >= self._backoff_until:
+        if (self.folder is None or self.backends.is_remote or can_write()) and time.monotonic() >= self._backoff_until:
             try:
                 with self.writing(commit=commit) as snapshot:
-                    while self.parts.may_keep_lock(commit.space) and (later := next_commit(snapshot)):
+                    while self.backends.may_keep_lock(commit.space) and (later := next_commit(snapshot)):
                         catch_up(snapshot, self.indexer, later)
             except Unavailable:
                 self._backoff_until = time.monotonic() + _BACKOFF
@@ -123,7 +123,7 @@ class Store:
 
     def rebuild(self, accept_loss: bool = False) -> int:
         """Rebuild the index and the graphs from the log, and return the number of records."""
-        self.parts.require_writable()
+        self.backends.require_writable()
         space = self.space_id()
         for entry in self.log().entries(space):
             _ = entry.xml  # a damaged record must stop this while the old graphs are still there
@@ -137,7 +137,7 @@ class Store:
     def graphs_head(self) -> Head | None:
         """Return the graphs' watermark without catching up, or None if it cannot be read."""
         space = self.space_id()
-        with self.parts.locked(space, exclusive=False), suppress(EngineDown):
+        with self.backends.locked(space, exclusive=False), suppress(EngineDown):
             return self._graphs_watermark(space)
         return None
 
@@ -150,7 +150,7 @@ class Store:
     def copy_graphs(self) -> tuple[Callable[[], Graphs], Path, Head]:
         """Checkpoint the graphs. Return a function that opens the copy in any process, its folder, and its head."""
         with self._open_caught_up(self.space_id(), everywhere=True) as snapshot:
-            folder = self.parts.new_copy()
+            folder = self.backends.new_checkpoint()
             try:
                 return snapshot.graphs.detached(folder), folder, snapshot.head
             except BaseException:
@@ -159,9 +159,9 @@ class Store:
 
     def delete_space(self) -> None:
         """Delete the space's records, files and graphs. The graphs go first, as nothing would find them afterwards."""
-        self.parts.require_writable()
+        self.backends.require_writable()
         space = self.space_id()
-        with self.parts.locked(space, exclusive=True, everywhere=True):
+        with self.backends.locked(space, exclusive=True, everywhere=True):
             self._discard(space)
             self.log().delete_space(space)
         self.log().scrub()
@@ -170,7 +170,7 @@ class Store:
     def _open_if_current(self, space: int) -> Iterator[Snapshot | None]:
         """Yield a read-only snapshot under the shared lock, or None unless the index and the graphs are up to date."""
         log = self.log()
-        with self.parts.locked(space, exclusive=False), self._explaining_outage(space), ExitStack() as stack:
+        with self.backends.locked(space, exclusive=False), self._explaining_outage(space), ExitStack() as stack:
             head, epoch = log.head(space), log.epoch(space)  # pipelines may add to the log now, but not to the graphs
             try:
                 snapshot = self._open(stack, space, epoch, writable=False)
@@ -184,7 +184,7 @@ class Store:
         self, space: int, from_scratch: bool = False, commit: Commit | None = None, everywhere: bool = False
     ) -> Iterator[Snapshot]:
         """Yield a writable snapshot under the exclusive lock, after catching up with the log or rebuilding."""
-        with self.parts.locked(space, True, everywhere), self._explaining_outage(space), ExitStack() as stack:
+        with self.backends.locked(space, True, everywhere), self._explaining_outage(space), ExitStack() as stack:
             try:
                 snapshot = None if from_scratch else self._resume(stack, space, commit)
             except Damaged:
@@ -196,7 +196,7 @@ class Store:
             try:
                 yield snapshot
             except Damaged:
-                self.parts.derived.mark_damaged(space)
+                self.backends.derived.mark_damaged(space)
                 raise
         if commit is None:
             self.log().database.flush_wal()
@@ -224,7 +224,7 @@ class Store:
         if (reached := self._graphs_watermark(space)) and not log.holds(
             space, reached
         ):  # the graphs are the only evidence
-            if self.parts.is_read_only:
+            if self.backends.is_read_only:
                 self._unnoted_losses.add(reached)
             else:
                 log.note_loss(space, reached)
@@ -239,8 +239,8 @@ class Store:
     def _graphs_watermark(self, space: int) -> Head | None:
         """Return the graphs' watermark, whichever version of provgraph wrote it."""
         with ExitStack() as stack, suppress(Damaged):
-            graphs = self.parts.derived.open_graphs(space, writable=False)
-            stack.callback(self.parts.derived.release, graphs)
+            graphs = self.backends.derived.open_graphs(space, writable=False)
+            stack.callback(self.backends.derived.release, graphs)
             return graphs_head(graphs)
         return None
 
@@ -249,12 +249,12 @@ class Store:
 
     def _discard(self, space: int) -> None:
         if self.folder:
-            remove_copies(self.parts.scratch() / COPIES, space)
-        self.parts.derived.discard(space)
+            remove_copies(self.backends.scratch() / CHECKPOINTS, space)
+        self.backends.derived.discard(space)
 
     def _open(self, stack: ExitStack, space: int, epoch: int, writable: bool) -> Snapshot:
         """Open the graphs and the index. The caller sets the snapshot's head."""
-        backend = self.parts.derived
+        backend = self.backends.derived
         stack.callback(backend.release, graphs := backend.open_graphs(space, writable))
         stack.callback(backend.release, index := backend.open_index(space, writable))
         return Snapshot(graphs, index, self._amended_log(space, epoch), space, Head(), epoch)

@@ -4,7 +4,7 @@ import io
 
 import pytest
 
-from provgraph.readers.openlineage import recorded
+from provgraph.readers.openlineage import event_lineage
 from tests.events import about, columns, dataset, event, schema
 from tests.support import quads_of
 
@@ -36,7 +36,7 @@ def ever(space, name):
         [run(SQL, outputs=[dataset("t", columnLineage=columns(x=["s.a"]))])],
         [run(SQL, "", "START", 0), event("COMPLETE", 1, "s -> t")],
         [run(SQL, "-> t"), about(2, "s", schema=schema("a", "day"))],
-        [run(SQL + " " * recorded.MAX_LENGTH + ";")],
+        [run(SQL + " " * event_lineage.MAX_LENGTH + ";")],
     ],
     ids=["run", "job", "select", "facet", "two events", "named later", "long"],
 )
@@ -64,6 +64,6 @@ def test_history_keeps_the_edges_of_an_earlier_run(space):
 
 
 def test_runs_that_differ_in_values_share_one_parse(space):
-    recorded._read.cache_clear()
+    event_lineage._read.cache_clear()
     space.emit([run(SQL.replace("-01", f"-{day}"), minute=day, run=f"r{day}") for day in range(10, 20)])
-    assert recorded._read.cache_info().misses == 1
+    assert event_lineage._read.cache_info().misses == 1

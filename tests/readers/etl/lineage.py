@@ -32,7 +32,7 @@ def edges(reading, mapping=None):
     return {
         f"{names[link.source]} {'~' * link.opaque}{ARROWS[link.kind]} {names[link.target]}"
         for process in reading.processes
-        for link in process.links
+        for link in process.edges
         if mapping in (None, process.routine)
         and (link.opaque or link.kind != "data" or link.source.column or link.target.column)
     }
@@ -40,7 +40,7 @@ def edges(reading, mapping=None):
 
 def effects(reading):
     names = _spelled(reading)
-    links = (link for process in reading.processes for link in process.links)
+    links = (link for process in reading.processes for link in process.edges)
     return {f"{names[link.source]} -> {names[link.target]}": link.effect for link in links if link.effect}
 
 

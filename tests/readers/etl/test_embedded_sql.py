@@ -77,7 +77,7 @@ def test_sql_reader_leaves_the_collapse_to_the_mapping(dialect, monkeypatch):
 
 def test_edge_shows_every_condition_that_its_source_is_in():
     (process,) = copied("SELECT a FROM s WHERE k > 0 GROUP BY a, k", "a").processes
-    (edge,) = (edge for edge in process.links if edge.source.column == "k")
+    (edge,) = (edge for edge in process.edges if edge.source.column == "k")
     assert [process.steps[position].role for position in edge.steps] == ["where", "group-by"]
 
 
@@ -88,7 +88,7 @@ def test_condition_on_a_selected_column_reads_the_table_itself():
 
 def test_field_of_a_stored_struct_keeps_its_path():
     (process,) = copied("SELECT s.address.city AS a FROM s", "a", dialect="bigquery").processes
-    assert [(edge.source.column, edge.source_field) for edge in process.links if edge.source.column] == [
+    assert [(edge.source.column, edge.source_field) for edge in process.edges if edge.source.column] == [
         ("address", "city")
     ]
 
@@ -129,7 +129,7 @@ def test_each_branch_of_a_template_gives_its_edges():
 
 def test_edge_that_another_dialect_would_not_have_is_assumed():
     (process,) = copied('SELECT a FROM s WHERE b = "c"', "a", dialect=None).processes
-    assert {edge.source.column: edge.assumed for edge in process.links if edge.source.column} == {
+    assert {edge.source.column: edge.assumed for edge in process.edges if edge.source.column} == {
         "a": False,
         "b": False,
         "c": True,

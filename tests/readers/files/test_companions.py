@@ -9,7 +9,7 @@ from provgraph.ingest.load import load_contents
 from provgraph.ingest.plan import no_progress
 from provgraph.model.lineage import Settings
 from provgraph.readers import registry
-from provgraph.readers.files.companions import DiskTree, InTree, Nearby
+from provgraph.readers.files.companions import DiskTree, Nearby, TreeNearby
 from provgraph.readers.sql import reader as sql
 from tests.support import arrows, write
 
@@ -22,7 +22,7 @@ FILES = dict.fromkeys(["top/in/a.x", "top/in/B.Y", "top/in/.c.y", "top/in/sub/d.
 )
 def test_files_are_found_alike_on_disk_and_in_memory(tmp_path, pattern, found):
     folder = (write(tmp_path, FILES) / "top/in").as_posix()
-    assert list(InTree(DiskTree(tmp_path / "top"), f"{folder}/a.x", folder)(pattern)) == found
+    assert list(TreeNearby(DiskTree(tmp_path / "top"), f"{folder}/a.x", folder)(pattern)) == found
     assert list(Nearby.among("top/in/a.x", FILES)(pattern)) == found
 
 
@@ -30,7 +30,7 @@ def test_files_are_found_alike_on_disk_and_in_memory(tmp_path, pattern, found):
 def test_nothing_outside_the_root_is_found(tmp_path):
     folder = write(tmp_path, FILES) / "top/in"
     (folder / "link.z").symlink_to(tmp_path / "f.y")
-    nearby = InTree(DiskTree(tmp_path / "top"), f"{folder}/a.x", str(folder))
+    nearby = TreeNearby(DiskTree(tmp_path / "top"), f"{folder}/a.x", str(folder))
     assert [nearby(pattern) for pattern in ("../../f.y", "*.z", "../**/e.y")] == [{}, {}, {}]
 
 

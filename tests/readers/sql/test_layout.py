@@ -7,7 +7,7 @@ import re
 import pytest
 
 from provgraph.readers.sql.dialects import rules_for
-from provgraph.readers.sql.lexer import Text
+from provgraph.readers.sql.lexer import SqlText
 from provgraph.readers.sql.routines import blocks
 from provgraph.readers.sql.routines.grammars import steps_of
 from provgraph.readers.sql.routines.syntax.tokens import Tokens
@@ -51,10 +51,10 @@ def relaid(text, dialect, style, chance):
     fixed = {
         at for found in re.finditer(commands, text, re.I | re.M) for at in range(found.start() - 1, found.end() + 1)
     }
-    starts = {step.piece.start for step in blocks.walk(steps_of(Text(text, rules)))}
+    starts = {step.piece.start for step in blocks.walk(steps_of(SqlText(text, rules)))}
     # Names change their case too where the database ignores it, unless a pattern or a JSON path goes by their spelling.
     any_case = rules.table_case != "exact" and not re.search(r"(?i)columns\('|'\]\.\w", text)
-    tokens, parts, previous = Tokens(Text(text, rules)), [], None
+    tokens, parts, previous = Tokens(SqlText(text, rules)), [], None
     for token in tokens:
         space, word = text[previous.end if previous else 0 : token.start], text[token.start : token.end]
         # Outside T-SQL, only a line break can stand for a missing semicolon.
@@ -75,7 +75,7 @@ def relaid(text, dialect, style, chance):
 
 
 def edges_of(reading):
-    links = (link for process in reading.processes for link in process.links)
+    links = (link for process in reading.processes for link in process.edges)
     return {f"{link.source} {link.target} {link.kind} {link.opaque} {link.assumed}".lower() for link in links}
 
 

@@ -23,9 +23,9 @@ from provgraph.model.lineage import RETIRED, Problem, Rule, Settings, options_fr
 from provgraph.model.load_report import FileReport, LoadReport
 from provgraph.model.names import Name
 from provgraph.model.schemas import UNKNOWN, Shape
-from provgraph.readers.files.companions import Noting
+from provgraph.readers.files.companions import RecordingNearby
 from provgraph.readers.projects.scripts import reader as scripts
-from provgraph.readers.projects.summaries import Summarising
+from provgraph.readers.projects.summaries import NearbyWithSummaries
 from provgraph.readers.registry import readers
 from provgraph.readers.sql.preprocess.rules import read_rules, rules_from, variables_from
 
@@ -143,7 +143,7 @@ def _upload_file(entry: SourceFile | EventFile) -> _UploadFile:
         packed = content.startswith(b"\x1f\x8b") or len(content) > MAX_FILE_BYTES  # an oversized file is refused whole
         return _UploadFile(entry.path, entry.job, content if packed else gzip.compress(content, 1), {})
     # Only a file's reader knows which companions it needs, and no other files should leave this machine.
-    source, nearby = entry.source, Noting(Summarising(entry.source.nearby))
+    source, nearby = entry.source, RecordingNearby(NearbyWithSummaries(entry.source.nearby))
     if entry.reader != "prov":
         read = scripts.ask_companions if entry.reader == "sql" else readers()[entry.reader].read
         with suppress(InputError):  # the server will report it

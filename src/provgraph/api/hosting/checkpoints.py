@@ -9,7 +9,7 @@ from pathlib import Path
 from threading import Lock
 
 from provgraph.api.space import Space
-from provgraph.storage.files import COPIES
+from provgraph.storage.files import CHECKPOINTS
 from provgraph.storage.log import Head
 from provgraph.storage.oxigraph import Graphs
 from provgraph.storage.store import Store
@@ -40,7 +40,7 @@ class _Checkpoint:
 
 class Checkpoints:
     def __init__(self, folder: Path, longest_use: float) -> None:
-        self._folder = folder / COPIES
+        self._folder = folder / CHECKPOINTS
         self._longest_life = 2 * (_REUSED_SECONDS + longest_use)
         self._latest: dict[str, _Checkpoint] = {}
         self._locks: defaultdict[str, Lock] = defaultdict(Lock)

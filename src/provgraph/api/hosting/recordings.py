@@ -20,7 +20,7 @@ from provgraph.model.users import AccessError
 from provgraph.records.documents.names import document_iri
 from provgraph.records.events import Encoded, decode, encode_run, timestamp
 from provgraph.records.terms import ID, mint
-from provgraph.storage.job_liveness import renew
+from provgraph.storage.job_liveness import renew_leases
 from provgraph.storage.log import Latest, Log
 
 _COUNTED = re.compile(r"written|deleted|archived|matched|error|merge|mergedSource|unmerged")
@@ -49,7 +49,7 @@ def store_recording(
         _require_same_user(log, space_id, events)
         records = list(numbered_records(events, latest))
         identifiers = [record.header.id for record in records]
-        if len(set(identifiers)) < len(identifiers) or log.held(space_id, identifiers):
+        if len(set(identifiers)) < len(identifiers) or log.existing_ids(space_id, identifiers):
             raise UsageError("A recorded event is in the store already.")
         for record in records:  # a record that cannot be replayed must never enter the log
             decode(record.header, record.xml)
@@ -58,7 +58,7 @@ def store_recording(
     starts = (event for event in events if isinstance(event, Milestone) and not (event.step or event.ending))
     known = (job for job in running_jobs if next(log.entries(space_id, job=job or ID), None))
     if running := {*(start.execution.id for start in starts), *known}:
-        renew(log, running)
+        renew_leases(log, running)
     commit = store.commit(make)
     if commit.records:
         indexer.add(store, commit)
@@ -133,8 +133,10 @@ def _validate(event: RunEvent, user: str) -> RunEvent:
 def _is_stored(log: Log, space: int, event: RunEvent) -> bool:
     """Return whether an event is stored. A batch is stored whole, so its first event tells for all of it."""
     if not isinstance(event, Write):
-        return bool(log.held(space, [event.id if isinstance(event, Removal | Match) else encode_run(event).header.id]))
-    versions = log.about(space, document_iri(event.version.namespace, event.version.uri))
+        return bool(
+            log.existing_ids(space, [event.id if isinstance(event, Removal | Match) else encode_run(event).header.id])
+        )
+    versions = log.document_entries(space, document_iri(event.version.namespace, event.version.uri))
     return any((entry.header.job, entry.header.time) == (event.execution.id, event.time) for entry in versions)
 
 

@@ -10,8 +10,8 @@ from provgraph.api.space import Space
 from provgraph.exports.formats import SYNTAXES
 from provgraph.exports.rdf import parsed, write_rdf
 from provgraph.exports.text.resource_pages import object_page, resource_page
-from provgraph.lineage.excerpts.selecting import of_trace
-from provgraph.lineage.excerpts.statements import excerpt_statements
+from provgraph.lineage.selection.select import of_trace
+from provgraph.lineage.selection.statements import selection_statements
 from provgraph.model.errors import UnknownNameError
 from provgraph.model.results import TraceData
 from provgraph.records.provo import write_quads
@@ -32,7 +32,7 @@ class Resource(NamedTuple):
 
     def as_rdf(self, syntax: str, base: str) -> bytes:
         """Return the resource's triples, with `base` as the start of provgraph's IRIs."""
-        lines = (write_quads(excerpt_statements(of_trace(trace)), "") for trace in self.traces)
+        lines = (write_quads(selection_statements(of_trace(trace)), "") for trace in self.traces)
         write_rdf(dict.fromkeys(chain(self.quads, parsed(lines))), file := io.BytesIO(), SYNTAXES[syntax], base)
         return file.getvalue()
 

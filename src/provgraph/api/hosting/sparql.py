@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from provgraph.api.space import Space
-from provgraph.lineage.query import SCOPES, bound, graph_of
+from provgraph.lineage.query import SCOPES, bound_query, graph_of
 from provgraph.records.export_marks import origin_of
 
 __all__ = ["SCOPES", "export_mark", "graph_of", "query_text"]
@@ -15,7 +15,7 @@ def query_text(space: Space, sparql: str | None, template: str | None, parameter
     if not parameters:
         return query.text
     with space._reading() as snapshot:
-        return bound(snapshot, query, parameters)
+        return bound_query(snapshot, query, parameters)
 
 
 def export_mark(space: Space) -> str:

@@ -17,13 +17,13 @@ class HostedStore:
 
     def __init__(self, folder: Path, default_space: str) -> None:
         self._store = store_at(folder, default_space)
-        self._store.space_id(create=not self._store.parts.is_read_only)
+        self._store.space_id(create=not self._store.backends.is_read_only)
         self._indexed: dict[str, tuple[int, Head]] = {}
 
     @property
     def reads_without_blocking(self) -> bool:
         """Whether users can be looked up without waiting. No writer blocks a reader of a SQLite file."""
-        return self._store.parts.configuration.log is None
+        return self._store.backends.configuration.log is None
 
     def authenticate(self, token: str, browser_role: str) -> User | None:
         """Return a token's user, or None. A browser's token grants `browser_role` at most."""
@@ -37,7 +37,7 @@ class HostedStore:
         """Wait for any writer of a space, and index the records that it left."""
         store = space._store
         space_id = store.space_id()
-        with store.parts.locked(space_id, exclusive=False):
+        with store.backends.locked(space_id, exclusive=False):
             position = (space_id, store.log().head(space_id))
         if self._indexed.get(store.space) != position:
             with store.reading():

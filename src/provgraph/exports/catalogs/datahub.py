@@ -14,8 +14,8 @@ from provgraph.exports.catalogs.edge_text import (
     with_marks,
 )
 from provgraph.exports.catalogs.locations import Locations
-from provgraph.exports.formats import Form
-from provgraph.lineage.excerpts.portions import TABLES, Excerpt, JobName, Listed, Portion
+from provgraph.exports.formats import ExportOptions
+from provgraph.lineage.selection.datasets import TABLES, DatasetLineage, JobName, SelectedDataset, Selection
 from provgraph.model.errors import UsageError
 from provgraph.model.lineage import COLUMN_CONTROL, DATA, ROW_CONTROL, SEMANTIC
 from provgraph.model.results import Edge
@@ -36,11 +36,14 @@ _LISTS = {
 _Json = dict[str, Any]
 
 
-def chunks(excerpt: Excerpt, locations: Locations, options: Form) -> Iterator[str]:
+def chunks(selection: Selection, locations: Locations, options: ExportOptions) -> Iterator[str]:
     """Yield the JSON array, a piece at a time."""
-    stamp = {"time": int(datetime.fromisoformat(excerpt.time).timestamp() * 1000), "actor": "urn:li:corpuser:provgraph"}
-    proposals = (proposal for portion in excerpt.portions() for proposal in _proposals(portion, locations, stamp))
-    yield from json_array(map(_without_replacing, proposals) if excerpt.partial else proposals)
+    stamp = {
+        "time": int(datetime.fromisoformat(selection.time).timestamp() * 1000),
+        "actor": "urn:li:corpuser:provgraph",
+    }
+    proposals = (proposal for lineage in selection.by_dataset() for proposal in _proposals(lineage, locations, stamp))
+    yield from json_array(map(_without_replacing, proposals) if selection.partial else proposals)
     yield "\n"
 
 
@@ -98,7 +101,7 @@ def _identifier(text: str) -> str:
     return text if len(text) <= _MAX_ID_LENGTH else f"{text[: _MAX_ID_LENGTH - 9]}~{digest(text)[:8]}"
 
 
-def _urn(dataset: Listed, locations: Locations) -> str:
+def _urn(dataset: SelectedDataset, locations: Locations) -> str:
     if dataset.type == "term":
         return f"urn:li:glossaryTerm:{_escaped(dataset.name)}"
     platform, environment, name, *_ = locations.of(dataset)
@@ -110,7 +113,7 @@ def _urn(dataset: Listed, locations: Locations) -> str:
     return f"urn:li:dataset:(urn:li:dataPlatform:{platform},{_escaped(name)},{environment})"
 
 
-def _field_path(dataset: Listed, iri: str, locations: Locations) -> str:
+def _field_path(dataset: SelectedDataset, iri: str, locations: Locations) -> str:
     """Return a column's name in DataHub: in lower case where its connector folds it, unless two would collide."""
     name = dataset.columns[iri].name
     if name == name.lower() or not (location := locations.of(dataset)).folded or iri in location.cased:
@@ -120,18 +123,18 @@ def _field_path(dataset: Listed, iri: str, locations: Locations) -> str:
     )
 
 
-def _object_urn(dataset: Listed, iri: str, locations: Locations) -> str:
+def _object_urn(dataset: SelectedDataset, iri: str, locations: Locations) -> str:
     urn = _urn(dataset, locations)
     return urn if iri == dataset.id else f"urn:li:schemaField:({urn},{_escaped(_field_path(dataset, iri, locations))})"
 
 
-def _proposals(portion: Portion, locations: Locations, stamp: _Json) -> Iterator[_Json]:
-    dataset, urn = portion.dataset, _urn(portion.dataset, locations)
+def _proposals(lineage: DatasetLineage, locations: Locations, stamp: _Json) -> Iterator[_Json]:
+    dataset, urn = lineage.dataset, _urn(lineage.dataset, locations)
     text = dataset.descriptions.get(dataset.id, "")
-    edges = [*portion.edges, *portion.left_out]  # a new aspect replaces the old, so it needs every job's edges
+    edges = [*lineage.edges, *lineage.left_out]  # a new aspect replaces the old, so it needs every job's edges
     if dataset.type == "term":
         yield _proposal(urn, "glossaryTermInfo", {"name": dataset.name, "definition": text, "termSource": "INTERNAL"})
-        if broader := sorted({_urn(portion.source(edge), locations) for edge in edges if edge.kind == SEMANTIC}):
+        if broader := sorted({_urn(lineage.source(edge), locations) for edge in edges if edge.kind == SEMANTIC}):
             yield _proposal(urn, "glossaryRelatedTerms", {"isRelatedTerms": broader})
         return
     yield _proposal(urn, "status", {"removed": False})
@@ -148,23 +151,23 @@ def _proposals(portion: Portion, locations: Locations, stamp: _Json) -> Iterator
         yield _list_proposal(urn, "ownership", owners)
     flows, terms = [], dict[str, set[str]]()
     for edge in edges:
-        if portion.source(edge).type == "term":
+        if lineage.source(edge).type == "term":
             terms.setdefault(_object_urn(dataset, edge.target_id, locations), set()).add(
-                _urn(portion.source(edge), locations)
+                _urn(lineage.source(edge), locations)
             )
         else:
             flows.append(edge)
     for end, term_urns in terms.items():
         yield _list_proposal(end, "glossaryTerms", [{"urn": term} for term in sorted(term_urns)], auditStamp=stamp)
     if flows:
-        yield _proposal(urn, "upstreamLineage", _upstreams(portion._replace(edges=flows), locations, stamp))
-        exported = portion.by_job()
-        for job, edges in portion._replace(edges=flows).by_job().items():
+        yield _proposal(urn, "upstreamLineage", _upstreams(lineage._replace(edges=flows), locations, stamp))
+        exported = lineage.by_job()
+        for job, edges in lineage._replace(edges=flows).by_job().items():
             if job in exported:
-                yield from _job_proposals(portion._replace(edges=edges), job, locations)
+                yield from _job_proposals(lineage._replace(edges=edges), job, locations)
 
 
-def _schema(dataset: Listed, locations: Locations) -> _Json:
+def _schema(dataset: SelectedDataset, locations: Locations) -> _Json:
     unknown = {"type": {"type": {"com.linkedin.schema.NullType": {}}}, "nativeDataType": ""}
     return {
         "schemaName": dataset.name,
@@ -176,20 +179,20 @@ def _schema(dataset: Listed, locations: Locations) -> _Json:
     }
 
 
-def _upstreams(portion: Portion, locations: Locations, stamp: _Json) -> _Json:
+def _upstreams(lineage: DatasetLineage, locations: Locations, stamp: _Json) -> _Json:
     by_source: dict[str, list[Edge]] = {}
-    for edge in portion.edges:
-        by_source.setdefault(_urn(portion.source(edge), locations), []).append(edge)
+    for edge in lineage.edges:
+        by_source.setdefault(_urn(lineage.source(edge), locations), []).append(edge)
     upstreams = [
         {
             "dataset": source,
-            "type": "VIEW" if portion.dataset.type == "view" else "TRANSFORMED",
+            "type": "VIEW" if lineage.dataset.type == "view" else "TRANSFORMED",
             "auditStamp": stamp,
             "properties": _properties(edges),
         }
         for source, edges in by_source.items()
     ]
-    return {"upstreams": upstreams, "fineGrainedLineages": _fine_grained(portion, locations)}
+    return {"upstreams": upstreams, "fineGrainedLineages": _fine_grained(lineage, locations)}
 
 
 def _properties(edges: list[Edge]) -> dict[str, str]:
@@ -197,21 +200,21 @@ def _properties(edges: list[Edge]) -> dict[str, str]:
     return properties | {kind: text for kind in (COLUMN_CONTROL, ROW_CONTROL) if (text := describe_edges(edges, kind))}
 
 
-def _fine_grained(portion: Portion, locations: Locations) -> list[_Json]:
+def _fine_grained(lineage: DatasetLineage, locations: Locations) -> list[_Json]:
     grouped: dict[tuple[str, str, bool], set[str]] = {}
-    for edge in portion.edges:
+    for edge in lineage.edges:
         if edge.source_column is not None and edge.target_column is not None:
             text = edge.expression or ("IDENTITY" if is_identity(edge) else "")
             operation = text if edge.kind == DATA else f"{edge.kind}: {text}".removesuffix(": ")
             grouped.setdefault((edge.target_id, with_marks(edge, operation), edge.assumed), set()).add(
-                _object_urn(portion.source(edge), edge.source_id, locations)
+                _object_urn(lineage.source(edge), edge.source_id, locations)
             )
     return [
         {
             "upstreamType": "FIELD_SET",
             "upstreams": sorted(sources),
             "downstreamType": "FIELD",
-            "downstreams": [_object_urn(portion.dataset, target, locations)],
+            "downstreams": [_object_urn(lineage.dataset, target, locations)],
             "confidenceScore": _ASSUMED_CONFIDENCE if assumed else 1.0,
             **({"transformOperation": operation} if operation else {}),
         }
@@ -219,15 +222,15 @@ def _fine_grained(portion: Portion, locations: Locations) -> list[_Json]:
     ]
 
 
-def _job_proposals(portion: Portion, job: JobName, locations: Locations) -> Iterator[_Json]:
+def _job_proposals(lineage: DatasetLineage, job: JobName, locations: Locations) -> Iterator[_Json]:
     """Yield a flow for the job, and a task for the dataset that it writes."""
-    location = locations.of(portion.dataset)
+    location = locations.of(lineage.dataset)
     flow = f"urn:li:dataFlow:(provgraph,{_identifier(locations.job(job))},{location.environment})"
     task = f"urn:li:dataJob:({flow},{_identifier(f'{location.platform}.{location.name}')})"
-    info = {"name": locations.process(job, portion.dataset), "type": {"string": "COMMAND"}}
-    inputs = sorted({_urn(portion.source(edge), locations) for edge in portion.edges})
+    info = {"name": locations.process(job, lineage.dataset), "type": {"string": "COMMAND"}}
+    inputs = sorted({_urn(lineage.source(edge), locations) for edge in lineage.edges})
     yield _proposal(flow, "dataFlowInfo", {"name": locations.job(job)})
-    yield _proposal(task, "dataJobInfo", {**info, "customProperties": _properties(portion.edges)})
+    yield _proposal(task, "dataJobInfo", {**info, "customProperties": _properties(lineage.edges)})
     yield _proposal(
-        task, "dataJobInputOutput", {"inputDatasets": inputs, "outputDatasets": [_urn(portion.dataset, locations)]}
+        task, "dataJobInputOutput", {"inputDatasets": inputs, "outputDatasets": [_urn(lineage.dataset, locations)]}
     )

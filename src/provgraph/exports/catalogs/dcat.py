@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from provgraph.exports.catalogs.locations import Locations
-from provgraph.lineage.excerpts.portions import Excerpt, Portion, job_of
-from provgraph.lineage.excerpts.statements import portion_statements
+from provgraph.lineage.selection.datasets import DatasetLineage, Selection, job_of
+from provgraph.lineage.selection.statements import dataset_statements
 from provgraph.model.lineage import DATA, SEMANTIC
 from provgraph.model.prov import Literal
 from provgraph.records.attributes import DATE_TIME, Term
@@ -17,7 +17,7 @@ _CATALOG, _TYPE = ID + "catalog", RDF + "type"
 _Triple = tuple[str, str, Term]
 
 
-def lines(excerpt: Excerpt, locations: Locations) -> Iterator[str]:
+def lines(selection: Selection, locations: Locations) -> Iterator[str]:
     """Yield the catalog as N-Triples, a dataset at a time."""
     yield _ntriples(
         [
@@ -28,29 +28,29 @@ def lines(excerpt: Excerpt, locations: Locations) -> Iterator[str]:
                 Iri(PG + "CurrentLineage"),
             ),  # so that a load does not read the dataset-level triples as edges
             (_CATALOG, _DCT + "title", "Datasets and their lineage"),
-            (_CATALOG, _DCT + "modified", Literal(excerpt.time, DATE_TIME)),
+            (_CATALOG, _DCT + "modified", Literal(selection.time, DATE_TIME)),
         ]
     )
-    for portion in excerpt.portions():
-        described = _concept(portion) if portion.dataset.type == "term" else _dataset(portion, locations)
-        yield _ntriples(list(dict.fromkeys(described))) + write_quads(portion_statements(portion), "")
+    for lineage in selection.by_dataset():
+        described = _concept(lineage) if lineage.dataset.type == "term" else _dataset(lineage, locations)
+        yield _ntriples(list(dict.fromkeys(described))) + write_quads(dataset_statements(lineage), "")
 
 
 def _ntriples(triples: list[_Triple]) -> str:
     return "".join(f"<{subject}> <{predicate}> {term(value)} .\n" for subject, predicate, value in triples)
 
 
-def _concept(portion: Portion) -> Iterator[_Triple]:
-    concept = portion.dataset
+def _concept(lineage: DatasetLineage) -> Iterator[_Triple]:
+    concept = lineage.dataset
     yield concept.id, _TYPE, Iri(_SKOS + "Concept")
     yield concept.id, _SKOS + "prefLabel", concept.name
     if concept.id in concept.descriptions:
         yield concept.id, _SKOS + "definition", concept.descriptions[concept.id]
-    yield from ((concept.id, _SKOS + "broader", Iri(edge.source_id)) for edge in portion.edges if edge.kind == SEMANTIC)
+    yield from ((concept.id, _SKOS + "broader", Iri(edge.source_id)) for edge in lineage.edges if edge.kind == SEMANTIC)
 
 
-def _dataset(portion: Portion, locations: Locations) -> Iterator[_Triple]:
-    dataset, location = portion.dataset, locations.of(portion.dataset)
+def _dataset(lineage: DatasetLineage, locations: Locations) -> Iterator[_Triple]:
+    dataset, location = lineage.dataset, locations.of(lineage.dataset)
     yield _CATALOG, _DCAT + "dataset", Iri(dataset.id)
     yield dataset.id, _TYPE, Iri(_DCAT + "Dataset")
     yield dataset.id, _DCT + "title", dataset.name
@@ -63,10 +63,10 @@ def _dataset(portion: Portion, locations: Locations) -> Iterator[_Triple]:
     yield from ((dataset.id, _DCAT + "keyword", tag) for tag in dataset.tags.get(dataset.id, ()))
     yield dataset.id, PG + "platform", location.platform
     yield dataset.id, PG + "environment", location.environment
-    activities = {job: mint("t", "dcat", locations.job(job)) for job in portion.by_job()}
+    activities = {job: mint("t", "dcat", locations.job(job)) for job in lineage.by_job()}
     activity_triples: list[_Triple] = []
-    for edge in portion.edges:
-        source, activity = Iri(portion.source(edge).id), activities[job_of(edge)]
+    for edge in lineage.edges:
+        source, activity = Iri(lineage.source(edge).id), activities[job_of(edge)]
         if edge.kind == SEMANTIC:
             yield dataset.id, _DCAT + "theme", source
             continue

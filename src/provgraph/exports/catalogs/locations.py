@@ -5,9 +5,9 @@ import warnings
 from collections import Counter
 from typing import NamedTuple
 
-from provgraph.exports.formats import Form
+from provgraph.exports.formats import ExportOptions
 from provgraph.index.namespaces import Mappings
-from provgraph.lineage.excerpts.portions import TABLES, Excerpt, JobName, Listed
+from provgraph.lineage.selection.datasets import TABLES, JobName, SelectedDataset, Selection
 from provgraph.model.connections import database_kind
 from provgraph.model.events import Ref
 from provgraph.model.names import Name
@@ -44,24 +44,24 @@ class Locations:
     Two datasets never share a location: the catalog would merge their lineage, or keep only the later one's.
     """
 
-    def __init__(self, excerpt: Excerpt, options: Form) -> None:
-        self._mappings = Mappings(excerpt.namespaces)
+    def __init__(self, selection: Selection, options: ExportOptions) -> None:
+        self._mappings = Mappings(selection.namespaces)
         self._platforms, self._format = options.platforms, options.format
-        self._environment = (excerpt.environment or "PROD").upper()
+        self._environment = (selection.environment or "PROD").upper()
         self._outputs: Counter[JobName] = Counter()
         holders: Counter[int] = Counter()
         processes: Counter[int] = Counter()
         examples: dict[str, None] = {}
-        unused = self._platforms.keys() - {_ALL_NAMESPACES, *excerpt.namespaces}
+        unused = self._platforms.keys() - {_ALL_NAMESPACES, *selection.namespaces}
         # The whole space is counted, so that one job's export uses the same names as the space's.
-        for portion in (excerpt.whole or excerpt).portions():
-            location, jobs = self._usual_location(portion.dataset), portion.by_job().keys()
+        for lineage in (selection.whole or selection).by_dataset():
+            location, jobs = self._usual_location(lineage.dataset), lineage.by_job().keys()
             holders[identity := self._identity(location)] += 1
             if holders[identity] == 2 and len(examples) < _EXAMPLES_IN_WARNING:
                 examples[location.name] = None
             self._outputs.update(jobs)
             processes.update(self._job_key(job, f"{self._usual_job_name(job)}:{location.name}") for job in jobs)
-            unused.discard(portion.dataset.namespace)
+            unused.discard(lineage.dataset.namespace)
         self._shared = {identity for identity, count in holders.items() if count > 1}
         jobs_by_name = Counter(self._job_key(job, self._usual_job_name(job)) for job in self._outputs)
         self._shared_jobs = {key for key, count in jobs_by_name.items() if count > 1}
@@ -74,7 +74,7 @@ class Locations:
             advice = f"Among them: {', '.join(examples)}. If they are the same, bind their namespaces to one."
             warnings.warn(f"{message} {advice}", stacklevel=2)
 
-    def of(self, dataset: Listed) -> CatalogLocation:
+    def of(self, dataset: SelectedDataset) -> CatalogLocation:
         """Return a dataset's location, with a digest in its name if another dataset would share it."""
         location = self._usual_location(dataset)
         if self._identity(location) in self._shared or is_marked(location.name):  # loading it strips one mark
@@ -91,7 +91,7 @@ class Locations:
         namespace = _job_namespace(job)
         return f"{_EXPORTER}/{namespace}" if namespace else _EXPORTER
 
-    def process(self, job: JobName, dataset: Listed) -> str:
+    def process(self, job: JobName, dataset: SelectedDataset) -> str:
         """Return the name of the process in which a job writes a dataset.
 
         Catalogs assume that every input of a process feeds every output, so each output gets its own process.
@@ -114,7 +114,7 @@ class Locations:
             return hash(bare_dataset(Ref(location.platform, location.name)).name)
         return hash((location.platform, location.environment, location.name))
 
-    def _usual_location(self, dataset: Listed) -> CatalogLocation:
+    def _usual_location(self, dataset: SelectedDataset) -> CatalogLocation:
         namespace = dataset.namespace
         specific, default = (self._platforms.get(key, ("", "")) for key in (namespace, _ALL_NAMESPACES))
         given, environment = specific[0] or default[0], specific[1] or default[1] or self._environment
@@ -133,7 +133,7 @@ class Locations:
             name = f"{namespace.partition('://')[2].rstrip('/')}/{name.lstrip('/')}"
         return CatalogLocation(platform, environment, name, folded, cased)
 
-    def _full_name(self, dataset: Listed) -> tuple[str, ...]:
+    def _full_name(self, dataset: SelectedDataset) -> tuple[str, ...]:
         """Return a table's name with its database and schema, where its namespace declares them."""
         if dataset.type not in TABLES or not all(dataset.parts):
             return dataset.parts

@@ -7,8 +7,8 @@ from typing import Any
 
 from provgraph.exports.catalogs.edge_text import is_identity, with_marks
 from provgraph.exports.catalogs.locations import Locations
-from provgraph.exports.formats import Form
-from provgraph.lineage.excerpts.portions import Excerpt, JobName, Listed, Portion
+from provgraph.exports.formats import ExportOptions
+from provgraph.lineage.selection.datasets import DatasetLineage, JobName, SelectedDataset, Selection
 from provgraph.model.events import EDGES_FACET
 from provgraph.model.lineage import COLUMN_CONTROL, DATA, MASKED, ROW_CONTROL, SEMANTIC
 from provgraph.model.results import Edge
@@ -25,34 +25,34 @@ _FINAL_EVENT_TYPES = {None: "COMPLETE", "failed": "FAIL", "aborted": "ABORT"}
 _Json = dict[str, Any]
 
 
-def chunks(excerpt: Excerpt, locations: Locations, options: Form) -> Iterator[str]:
+def chunks(selection: Selection, locations: Locations, options: ExportOptions) -> Iterator[str]:
     """Yield one line for each event."""
-    for portion in excerpt.portions():
-        for job, edges in portion.by_job().items():
-            for event in _events(portion._replace(edges=edges), job, locations, excerpt.time, options.origin):
+    for lineage in selection.by_dataset():
+        for job, edges in lineage.by_job().items():
+            for event in _events(lineage._replace(edges=edges), job, locations, selection.time, options.origin):
                 yield json.dumps(event, ensure_ascii=False) + "\n"
 
 
-def _events(portion: Portion, job: JobName, locations: Locations, time: str, origin: str) -> Iterator[_Json]:
+def _events(lineage: DatasetLineage, job: JobName, locations: Locations, time: str, origin: str) -> Iterator[_Json]:
     """Yield the two events of a made-up run, because some catalogs accept only run events.
 
     provgraph's own facet gives each edge's basis, so it shows which edges no real run has reported.
     """
-    identity = {"runId": str(uuid.UUID(digest(*job, portion.dataset.id, time), version=5))}
+    identity = {"runId": str(uuid.UUID(digest(*job, lineage.dataset.id, time), version=5))}
     event = {
         "eventTime": time,
         "producer": _PRODUCER,
         "schemaURL": f"{_SPEC}2-0-2/OpenLineage.json#/$defs/RunEvent",
-        "job": {"namespace": locations.job_namespace(job), "name": locations.process(job, portion.dataset)},
+        "job": {"namespace": locations.job_namespace(job), "name": locations.process(job, lineage.dataset)},
     }
-    inputs = {source.id: source for edge in portion.edges if edge.kind != SEMANTIC for source in [portion.source(edge)]}
-    output = _dataset(portion.dataset, locations)
-    if columns := _column_lineage(portion, locations):
+    inputs = {source.id: source for edge in lineage.edges if edge.kind != SEMANTIC for source in [lineage.source(edge)]}
+    output = _dataset(lineage.dataset, locations)
+    if columns := _column_lineage(lineage, locations):
         output["facets"] |= _facet("columnLineage", columns)
     output["facets"] |= _facet(
-        EDGES_FACET, {"edges": [_edge_in_full(edge, portion, locations) for edge in portion.edges]}
+        EDGES_FACET, {"edges": [_edge_in_full(edge, lineage, locations) for edge in lineage.edges]}
     )
-    states = {edge.run_state for edge in portion.edges}
+    states = {edge.run_state for edge in lineage.edges}
     mark = {"facets": {export_marks.NAME: {"origin": origin, "_producer": _PRODUCER, "_schemaURL": _RUN_FACET}}}
     yield {"eventType": "START", "run": (mark if origin else {}) | identity, **event}
     yield {
@@ -71,7 +71,7 @@ def _facet(key: str, body: _Json) -> _Json:
     return {key: {"_producer": _PRODUCER, "_schemaURL": url, **body}}
 
 
-def _ref(dataset: Listed, locations: Locations) -> _Json:
+def _ref(dataset: SelectedDataset, locations: Locations) -> _Json:
     location = locations.of(dataset)
     return {"namespace": location.platform, "name": location.name}
 
@@ -80,7 +80,7 @@ def _non_empty(**values: object) -> _Json:
     return {name: value for name, value in values.items() if value}
 
 
-def _dataset(dataset: Listed, locations: Locations) -> _Json:
+def _dataset(dataset: SelectedDataset, locations: Locations) -> _Json:
     facets: _Json = {}
     texts = dataset.descriptions
     if fields := [
@@ -106,13 +106,13 @@ def _dataset(dataset: Listed, locations: Locations) -> _Json:
     return {**_ref(dataset, locations), "facets": facets}
 
 
-def _column_lineage(portion: Portion, locations: Locations) -> _Json:
+def _column_lineage(lineage: DatasetLineage, locations: Locations) -> _Json:
     """Return the columnLineage facet: each input column once per target, with a transformation for each edge."""
     inputs: dict[str | None, dict[str, _Json]] = {}
-    for edge in portion.edges:
+    for edge in lineage.edges:
         of_column = edge.kind in (DATA, COLUMN_CONTROL) and edge.target_column is not None
         if edge.source_column is not None and (of_column or edge.kind == ROW_CONTROL):
-            field = {**_ref(portion.source(edge), locations), "field": edge.source_column, "transformations": []}
+            field = {**_ref(lineage.source(edge), locations), "field": edge.source_column, "transformations": []}
             field = inputs.setdefault(edge.target_column, {}).setdefault(edge.source_id, field)
             field["transformations"].append(_transformation(edge))
     row_control = list(inputs.pop(None, {}).values())
@@ -130,11 +130,11 @@ def _transformation(edge: Edge) -> _Json:
     )
 
 
-def _edge_in_full(edge: Edge, portion: Portion, locations: Locations) -> _Json:
+def _edge_in_full(edge: Edge, lineage: DatasetLineage, locations: Locations) -> _Json:
     """Return an edge for provgraph's own facet, with the details that the standard facet cannot hold."""
     ends = _non_empty(field=edge.source_column, targetField=edge.target_column)
     details = _non_empty(
         kind=edge.kind, basis=edge.basis, expression=edge.expression, effect=edge.effect, opaque=edge.opaque
     )
     details |= _non_empty(assumed=edge.assumed, sourcePath=edge.source_field, targetPath=edge.target_field)
-    return {**_ref(portion.source(edge), locations), **ends, **details}
+    return {**_ref(lineage.source(edge), locations), **ends, **details}

@@ -10,7 +10,7 @@ from provgraph.exports.diagram.layout import Frame
 from provgraph.exports.text.markup import safe
 from provgraph.exports.text.plain import counted, printable
 from provgraph.model.lineage import COLUMN_CONTROL, DATA, ROW_CONTROL, SEMANTIC
-from provgraph.model.names import some
+from provgraph.model.names import abbreviated_list
 from provgraph.model.results import ASSUMED
 
 HEAD, ROW = 46, 24
@@ -194,7 +194,7 @@ def draw_arrow(
     words = [arrow.kind.replace("-", " "), *sorted(bases), *["columns unknown"] * first.opaque]
     for side, paths in (("from", "source_field"), ("to", "target_field")):
         fields = sorted(f".{path}" for path in set(map(attrgetter(paths), arrow.edges)) if path)
-        words += [f"{side} {some(fields)}"] * bool(fields)
+        words += [f"{side} {abbreviated_list(fields)}"] * bool(fields)
     words += [counted(count, "edge")] * (count > 1)
     title = f"{arrow.source.title} → {arrow.target.title} ({', '.join(words)})"
     badge = " ".join([f"{count:,}"] * (count > 1) + ["?"] * first.opaque)

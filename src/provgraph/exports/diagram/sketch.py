@@ -95,7 +95,7 @@ class Sketch:
         self._keys: set[tuple[str, str, str]] = set()  # of the first `_keyed` edges
         self._keyed = 0
         for outline in outlines:
-            self._add(outline.direction, outline.node, outline.types, outline.ids, outline.links)
+            self._add(outline.direction, outline.node, outline.types, outline.ids, outline.edges)
             self.stops |= {stop.id: stop.reason for stop in outline.stops if self.stops.get(stop.id) != "depth"}
             for name, columns in outline.covered.items():
                 self.covered.setdefault(name, set()).update(columns)
@@ -112,7 +112,7 @@ class Sketch:
         def describe(iri: str) -> Node:
             return replace(outline.node(iri), via="control")
 
-        edges = [edge for edge in outline.links if edge.kind != DATA]
+        edges = [edge for edge in outline.edges if edge.kind != DATA]
         ends = {end for edge in edges for end in edge[:2] if end not in self.table_of}
         self._add(CONTROL, describe, outline.types, [iri for iri in outline.ids if iri in ends], edges)
 

@@ -8,14 +8,21 @@ from typing import BinaryIO, cast
 
 import pyoxigraph as ox
 
-from provgraph.exports.excerpts import NO_RECORDS, document_of, export_triples, standing_xml, triples_of, write_excerpt
-from provgraph.exports.formats import CATALOG_FORMATS, Form
+from provgraph.exports.formats import CATALOG_FORMATS, ExportOptions
 from provgraph.exports.rdf import parsed, record_lines, write_rdf
+from provgraph.exports.selection import (
+    NO_RECORDS,
+    current_edges_xml,
+    document_of,
+    export_triples,
+    triples_of,
+    write_selection,
+)
 from provgraph.exports.targets import Target, write_folder, writing
-from provgraph.lineage.excerpts.selecting import of_space, of_triples
-from provgraph.lineage.excerpts.statements import current_lines
 from provgraph.lineage.jobs import find_jobs
 from provgraph.lineage.query import SCOPES
+from provgraph.lineage.selection.select import of_space, of_triples
+from provgraph.lineage.selection.statements import current_lines
 from provgraph.lineage.views import viewing
 from provgraph.model.errors import UsageError, require_choice
 from provgraph.model.prov import Document
@@ -31,7 +38,7 @@ _NEEDS_EDGE_LIST = ("openlineage", "declaration")
 def export(
     store: Store,
     target: Target,
-    form: Form,
+    form: ExportOptions,
     job: str | None,
     scope: str | None,
     as_of: str | date | None,
@@ -53,21 +60,21 @@ def export(
         with writing(target) as file, viewing(store, as_of) as view:
             snapshot = view.snapshots[store.space]
             jobs = () if job is None else find_jobs(snapshot.log, snapshot.space, job)
-            excerpt = of_space(snapshot, set(jobs), view.as_of)
-            write_excerpt(excerpt.certain() if certain else excerpt, form.of(snapshot.head), file)
+            selection = of_space(snapshot, set(jobs), view.as_of)
+            write_selection(selection.certain() if certain else selection, form.of(snapshot.head), file)
 
 
-def export_answer(store: Store, solutions: Solutions, target: Target, form: Form) -> None:
+def export_answer(store: Store, solutions: Solutions, target: Target, form: ExportOptions) -> None:
     """Export the triples that a CONSTRUCT or DESCRIBE query gave."""
     if form.format not in CATALOG_FORMATS:
         export_triples(solutions, target, form)
         return
     named = (quad for quad in triples_of(solutions) if all(isinstance(term, ox.NamedNode) for term in quad.triple))
     with writing(target) as file, viewing(store) as view:
-        write_excerpt(of_triples(view.objects, ([term.value for term in quad.triple] for quad in named)), form, file)
+        write_selection(of_triples(view.objects, ([term.value for term in quad.triple] for quad in named)), form, file)
 
 
-def _export_history(store: Store, target: Target, form: Form, job: str | None) -> None:
+def _export_history(store: Store, target: Target, form: ExportOptions, job: str | None) -> None:
     """Export every record, and the current edges.
 
     The graphs are locked only while the current one is copied. The log needs no lock.
@@ -82,7 +89,7 @@ def _export_history(store: Store, target: Target, form: Form, job: str | None) -
             if form.syntax:
                 _copy_current(snapshot, chosen, cast(BinaryIO, current))
             elif form.format != "records" and log.has_type(space, _NEEDS_EDGE_LIST):
-                current.writelines(standing_xml(of_space(snapshot, set(chosen))))
+                current.writelines(current_edges_xml(of_space(snapshot, set(chosen))))
         if form.format == "records":
             log = store.log()  # as they were stored, and not as amendments have corrected them
 

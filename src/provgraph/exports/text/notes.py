@@ -9,7 +9,7 @@ from provgraph.exports.text import unread
 from provgraph.exports.text.plain import counted, printable
 from provgraph.model.field_paths import with_field
 from provgraph.model.lineage import COLUMN_CONTROL, SEMANTIC
-from provgraph.model.names import some
+from provgraph.model.names import abbreviated_list
 from provgraph.model.results import ASSUMED, Reference, TraceData
 
 _DISCARDED = "Named and then discarded. These statements have no edge from the column, but break without it:"
@@ -64,7 +64,7 @@ def _assumed(trace: TraceData) -> Iterator[str]:
         yield f"{counted(count, 'edge')} {are} assumed. `explain` says why, and --certain leaves assumed edges out."
     if stopped := {stop.id for stop in trace.stops if stop.reason == ASSUMED}:
         names = [printable(node.name) for node in trace.nodes if node.id in stopped]
-        yield f"Assumed edges continue from {some(names, 2)}. Leave out --certain to follow them."
+        yield f"Assumed edges continue from {abbreviated_list(names, 2)}. Leave out --certain to follow them."
 
 
 def _scope(trace: TraceData) -> Iterator[str]:

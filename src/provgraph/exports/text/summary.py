@@ -7,7 +7,7 @@ from itertools import accumulate, zip_longest
 from provgraph.exports.text.branches import Names, column_of, flagged
 from provgraph.exports.text.notes import caveats
 from provgraph.exports.text.plain import counted, printable
-from provgraph.model.names import some
+from provgraph.model.names import abbreviated_list
 from provgraph.model.results import ASSUMED, Node, TraceData, edge_name
 from provgraph.records.terms import dataset_iri
 
@@ -105,7 +105,7 @@ def _count_that_fits(names: list[str]) -> int:
 
 
 def _on_one_line(names: list[str]) -> str:
-    return some(names, _count_that_fits(names))
+    return abbreviated_list(names, _count_that_fits(names))
 
 
 def _also_affected(trace: TraceData) -> Iterator[str]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from provgraph.exports.text.plain import counted, printable, shortened
-from provgraph.model.names import some
+from provgraph.model.names import abbreviated_list
 from provgraph.model.unread import UnreadFile
 
 _MAX_LISTED = 10
@@ -24,7 +24,6 @@ def in_short(files: Iterable[UnreadFile]) -> list[str]:
     locations = list(dict.fromkeys(shortened(file.place, _WIDTH) for file in files))
     fitting = max(count for count in (1, 2, 3) if count == 1 or len("".join(locations[:count])) <= _WIDTH)
     mention = "mention" if locations[1:] else "mentions"
-    sentence = (
-        f"Edges may be missing: {some(locations, fitting)} {mention} these datasets, and could not be read in full."
-    )
+    listed = abbreviated_list(locations, fitting)
+    sentence = f"Edges may be missing: {listed} {mention} these datasets, and could not be read in full."
     return [sentence] * bool(locations)

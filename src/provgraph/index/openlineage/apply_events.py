@@ -8,11 +8,11 @@ from provgraph.index.openlineage.current_runs import choose_current_runs
 from provgraph.index.openlineage.states import DatasetState, EventJobState, RunState, fact
 from provgraph.index.openlineage.tables import EventTables, dataset_key, key_of
 from provgraph.model.events import LineageEvent, Ref
-from provgraph.readers.openlineage.known import Known, known_from
+from provgraph.readers.openlineage.resolver import KnownDataset, known_dataset
 from provgraph.records.events import Encoded
 
 
-def fold(tables: EventTables, records: Iterable[Encoded]) -> tuple[set[str], set[str], set[str]]:
+def apply_events(tables: EventTables, records: Iterable[Encoded]) -> tuple[set[str], set[str], set[str]]:
     """Apply events to the tables. Return their jobs, the datasets that they changed, and those datasets' last names."""
     events = [(record.header.job, record.event) for record in records if isinstance(record.event, LineageEvent)]
     run_keys = {(job, event.run): key_of("run", job, event.run) for job, event in events if event.run}
@@ -99,15 +99,15 @@ def symlinks_of(dataset: DatasetState) -> tuple[Ref, ...]:
     return tuple(Ref(namespace, name) for namespace, name, _ in fact(dataset["facts"], "symlinks") or ())
 
 
-def as_known(dataset: DatasetState) -> Known:
+def as_known(dataset: DatasetState) -> KnownDataset:
     """Return a dataset as the SQL resolver takes it."""
-    return known_from(Ref(*dataset["ref"]), _facet_values(dataset))
+    return known_dataset(Ref(*dataset["ref"]), _facet_values(dataset))
 
 
 def last_names(dataset: DatasetState) -> set[str]:
     """Return the last parts of a dataset's names, by which SQL and symlinked datasets find it."""
     refs = (Ref(*dataset["ref"]), *symlinks_of(dataset))
-    return {*map(last_name, refs), *(parts[-1] for _, parts in Known(refs[0], refs[1:]).spellings())}
+    return {*map(last_name, refs), *(parts[-1] for _, parts in KnownDataset(refs[0], refs[1:]).spellings())}
 
 
 def last_name(ref: Ref) -> str:

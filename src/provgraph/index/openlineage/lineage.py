@@ -12,11 +12,11 @@ from provgraph.index.openlineage.tables import EventTables, dataset_key
 from provgraph.model.events import LINEAGE_FACETS, EventShape, Ref
 from provgraph.model.lineage import Process, ProcessEdge, Reading
 from provgraph.model.names import Name
-from provgraph.readers.openlineage.known import Known, Resolver
+from provgraph.readers.openlineage.combine import CombinedEvents, combined
+from provgraph.readers.openlineage.event_lineage import datasets_of_event, lineage_of_event, standalone_reading
 from provgraph.readers.openlineage.names import Names
-from provgraph.readers.openlineage.processes import DECLARED, OBSERVED, Parsed, processes_into
-from provgraph.readers.openlineage.recorded import own_datasets, own_reading, recorded
-from provgraph.readers.openlineage.work import Work, combined
+from provgraph.readers.openlineage.processes import DECLARED, OBSERVED, ParsedQuery, processes_into
+from provgraph.readers.openlineage.resolver import KnownDataset, Resolver
 from provgraph.records.terms import digest, object_iri
 from provgraph.storage.database import Database
 
@@ -36,9 +36,9 @@ class _Source(NamedTuple):
 class _Combined:
     """A source's events combined, with their SQL parsed."""
 
-    work: Work
+    work: CombinedEvents
     names: Names = field(default_factory=Names)
-    parsed: Parsed = field(default_factory=Parsed)
+    parsed: ParsedQuery = field(default_factory=ParsedQuery)
     watches: set[str] = field(default_factory=set)
     refs: dict[Name, Ref] = field(default_factory=dict)
     recorded_edges: set[tuple[Name, Name, str]] | None = None  # the edges that the events' records hold
@@ -84,9 +84,9 @@ class Deriver:
         for source in self._sources(output):
             events = self._combine(source)
             processes = tuple(_without(process, seen) for process in self._processes(output, source, events))
-            edges = {(edge.source, edge.target, edge.kind) for process in processes for edge in process.links}
+            edges = {(edge.source, edge.target, edge.kind) for process in processes for edge in process.edges}
             if source.state is None:
-                seen.update(_edge_key(edge) for process in processes for edge in process.links if not edge.assumed)
+                seen.update(_edge_key(edge) for process in processes for edge in process.edges if not edge.assumed)
             if output:
                 ref = Ref(*self._tables.datasets.values[output]["ref"])
                 if source.basis == OBSERVED and ref in events.work.outputs:
@@ -131,7 +131,7 @@ class Deriver:
         return [
             process
             for process in events.parsed.processes
-            if process.links and not any(dataset_key(events.refs[name]) in self.outputs for name in process.targets)
+            if process.edges and not any(dataset_key(events.refs[name]) in self.outputs for name in process.targets)
         ]
 
     def _combine(self, source: _Source) -> _Combined:
@@ -150,7 +150,7 @@ class Deriver:
     def _parse(self, source: _Source, events: _Combined) -> None:
         from provgraph.readers.openlineage.queries import parse_query
 
-        def ending_in(name: str) -> list[Known]:
+        def ending_in(name: str) -> list[KnownDataset]:
             events.watches.add(name)
             datasets = [
                 as_known(self._tables.datasets.values[key]) for key in datasets_with_last_name(self._tables, name)
@@ -164,8 +164,8 @@ class Deriver:
         run_datasets = [as_known(self._tables.datasets.values[key]) for key in keys]
         events.watches.update(map(last_name, refs))
         # The SQL was parsed for the event's record. That is reused unless other events add datasets that it may name.
-        if any(own_datasets(shape, events.work) == run_datasets for _, shape in source.shapes):
-            standalone = own_reading(events.work, run_datasets)
+        if any(datasets_of_event(shape, events.work) == run_datasets for _, shape in source.shapes):
+            standalone = standalone_reading(events.work, run_datasets)
             if (
                 standalone
                 and standalone.query == events.work.query
@@ -194,9 +194,11 @@ def _unrecorded(processes: Sequence[Process], source: _Source, events: _Combined
     if not events.work.query and len(source.shapes) < 2:
         return []
     if events.recorded_edges is None:
-        recorded_processes = (process for _, shape in source.shapes for process in recorded(shape, source.basis)[0])
-        events.recorded_edges = {edge[:3] for process in recorded_processes for edge in process.links}
-    edges = {edge[:3] for process in processes for edge in process.links} - events.recorded_edges
+        recorded_processes = (
+            process for _, shape in source.shapes for process in lineage_of_event(shape, source.basis)[0]
+        )
+        events.recorded_edges = {edge[:3] for process in recorded_processes for edge in process.edges}
+    edges = {edge[:3] for process in processes for edge in process.edges} - events.recorded_edges
     return [[object_iri(start), object_iri(end), kind] for start, end, kind in edges]
 
 
@@ -217,5 +219,5 @@ def _edge_key(edge: ProcessEdge) -> _EdgeKey:
 def _without(process: Process, seen: set[_EdgeKey]) -> Process:
     """Return a process without the edges already seen. An edge between whole columns includes their fields' edges."""
     return process._replace(
-        links=tuple(edge for edge in process.links if seen.isdisjoint((_edge_key(edge), (*edge[:3], "", ""))))
+        edges=tuple(edge for edge in process.edges if seen.isdisjoint((_edge_key(edge), (*edge[:3], "", ""))))
     )

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any, NotRequired, TypedDict
 
-from provgraph.model.events import ENDINGS, EVENT_TYPES, LINEAGE_FACETS, Described, EventShape, LineageEvent, Ref
+from provgraph.model.events import ENDINGS, EVENT_TYPES, LINEAGE_FACETS, EventDataset, EventShape, LineageEvent, Ref
 
 # A stamp and a value, by name. The latest stamp wins, so a deleted facet stays deleted when an older event arrives.
 Facts = dict[str, list[Any]]
@@ -125,16 +125,16 @@ def add_to_job(job: EventJobState, event: LineageEvent, stamp: str) -> None:
             set_fact(facts, "dropped", stamp, dataset.change == "DROP")
 
 
-def described_in(shape: EventShape) -> Iterator[Described]:
+def described_in(shape: EventShape) -> Iterator[EventDataset]:
     """Yield every dataset that a shape names. Outputs come first, as they describe a dataset's resulting state."""
     yield from (*shape.outputs, *shape.inputs)
     flows = [*(flows for dataset in shape.outputs for flows in dataset.flows.values()), *(shape.entries or {}).values()]
     named = [*(shape.entries or ()), *(dataset.previous for dataset in shape.outputs if dataset.previous)]
     for ref in dict.fromkeys([*named, *(flow.source for group in flows for flow in group)]):
-        yield Described(ref, {}, {})
+        yield EventDataset(ref, {}, {})
 
 
-def add_to_dataset(dataset: DatasetState, described: Described, stamp: str) -> None:
+def add_to_dataset(dataset: DatasetState, described: EventDataset, stamp: str) -> None:
     set_fact(dataset["facts"], "seen", stamp, None)
     for name, value in described.facts.items():
         set_fact(dataset["facts"], name, stamp, stamp if name in LINEAGE_FACETS else value)

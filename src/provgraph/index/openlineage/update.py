@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from provgraph.index.assertions import Assertion
-from provgraph.index.openlineage.apply_events import datasets_with_last_name, fold, last_names, symlinks_of
+from provgraph.index.openlineage.apply_events import apply_events, datasets_with_last_name, last_names, symlinks_of
 from provgraph.index.openlineage.lineage import Deriver
 from provgraph.index.openlineage.states import DatasetState, Derived, EventJobState, fact, instant_of, status
 from provgraph.index.openlineage.tables import EventTables, dataset_key, key_of
@@ -23,7 +23,7 @@ _TYPES = {"TABLE": "table", "VIEW": "view"}
 def update(index: Database, records: Sequence[Encoded]) -> tuple[GraphChange, Assertions]:
     """Add some events to the tables. Return what changes in the job graphs, and the assertions to replace."""
     tables, assertions = EventTables(index), Assertions()
-    jobs, datasets, names = fold(tables, records)
+    jobs, datasets, names = apply_events(tables, records)
     tables.members.fetch(watched := [key_of("watched", name) for name in names])
     jobs.update(job for key in watched for job in tables.members.of(key))
     tables.jobs.fetch(jobs)

@@ -17,9 +17,9 @@ from provgraph.ingest.tasks import definitions, variables
 from provgraph.ingest.tasks.select_files import jobs_of, reason_to_read, select_for_task
 from provgraph.ingest.tasks.sources import entries_of
 from provgraph.lineage.tasks import TASK, TASK_RUN, find_task, tasks_in
-from provgraph.model.allocating import rarer_collections
 from provgraph.model.current_user import authenticated_user
 from provgraph.model.errors import ProvgraphError, require_choice
+from provgraph.model.garbage_collection import rarer_collections
 from provgraph.model.lineage import RETIRED
 from provgraph.model.load_report import FINE, STORED, FileReport, LoadReport
 from provgraph.model.names import Name

@@ -15,7 +15,7 @@ from provgraph.model.quality import Remark
 from provgraph.readers.files.companions import DiskTree
 from provgraph.readers.files.json import Object
 from provgraph.readers.projects.dbt.packages import PROJECT_FILE, Package, with_packages
-from provgraph.readers.sql.migrations.places import standing_of
+from provgraph.readers.sql.migrations.placement import placement_of
 
 _PACKAGE_LISTS = ("packages.yml", "dependencies.yml", "package-lock.yml")
 
@@ -170,7 +170,7 @@ def scope_of(path: Path, top: Path | None = None) -> list[Path]:
     )
     if (root := next(above, None)) and any((root / name).is_relative_to(path) for name in _project_files(root)):
         path = root
-    elif path.is_file() and (migration := standing_of(path.as_posix())) and migration.certain:
+    elif path.is_file() and (migration := placement_of(path.as_posix())) and migration.certain:
         series = Path(migration.place.series)  # a migration means nothing without those before it
         path = series if series in path.parents and (not top or series.is_relative_to(top)) else path.parent
     projects = [path, *(file.parent for file in path.glob(f"*/{PROJECT_FILE}"))] if path.is_dir() else []

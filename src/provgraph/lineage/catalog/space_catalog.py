@@ -25,7 +25,7 @@ from provgraph.model.migrations import (
 from provgraph.model.names import Column, Name, fact_name
 from provgraph.model.same_name_tables import namesake_facts
 from provgraph.model.schemas import HARVESTED, UNKNOWN, Shape, altered
-from provgraph.readers.sql.migrations.places import is_series, natural
+from provgraph.readers.sql.migrations.placement import is_series, natural
 from provgraph.records.definitions import stored_fact
 
 INFERENCE = "\0inference"  # the job that defines what follows from all the others' facts

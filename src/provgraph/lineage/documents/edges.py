@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 
-from provgraph.lineage.documents.cards import latest_versions
+from provgraph.lineage.documents.versions import latest_versions
 from provgraph.lineage.objects import Objects
 from provgraph.lineage.templates import pairs, run
 from provgraph.model.lineage import DATA
@@ -44,10 +44,10 @@ def current_edges(objects: Objects) -> Iterator[Edge]:
     """Yield the edges that the latest versions of documents derive from, except for removed documents."""
     versions = {latest for _, _, latest in latest_versions(objects.graphs).values()}
     objects.fetch(versions)
-    versions = {version for version in versions if not objects.cards[version]["removed"]}
+    versions = {version for version in versions if not objects.datasets[version]["removed"]}
     seen = set(versions)
     while versions:
-        targets = [iri for version in versions for iri in (version, *objects.cards[version]["written"])]
+        targets = [iri for version in versions for iri in (version, *objects.datasets[version]["written"])]
         edges = list(document_edges(objects, targets))
         yield from edges
         versions = {dataset_iri(edge.source_id) for edge in edges} - seen

@@ -30,7 +30,7 @@ def _paths(write: Write, prop: Property) -> list[str]:
 
 def document_history(snapshot: Snapshot, objects: Objects, iri: str) -> Iterator[Change]:
     """Yield a document's writes and removals. For a property, the sources are its own if its step recorded them."""
-    for entry in snapshot.log.about(snapshot.space, document_of(iri)):
+    for entry in snapshot.log.document_entries(snapshot.space, document_of(iri)):
         event = decode(entry.header, entry.xml).event
         if isinstance(event, Write):
             action = "merged" if event.merged else "written"

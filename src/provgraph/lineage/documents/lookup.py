@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from provgraph.index.documents import documents_named
 from provgraph.index.rows import search_key
-from provgraph.lineage.documents.cards import latest_versions
+from provgraph.lineage.documents.versions import latest_versions
 from provgraph.lineage.objects import Objects
 from provgraph.lineage.templates import run
 from provgraph.model.errors import UnknownNameError
@@ -66,7 +66,7 @@ def _in_documents(
 def _property(objects: Objects, version: str, path: str, search_earlier: bool) -> str | None:
     """Return a property's IRI in a version. One that the version lacks may be known from an earlier version."""
     iri = property_iri(version, path)
-    row = objects.cards[version]
+    row = objects.datasets[version]
     if iri in row["columns"]:
         return iri
     wanted = tuple(map(search_key, segments(path)))
@@ -88,14 +88,14 @@ def borrow_property(objects: Objects, iri: str) -> bool:
 
     A trace also passes a property in versions that did not describe it.
     """
-    row = objects.cards.get(dataset_iri(iri))
+    row = objects.datasets.get(dataset_iri(iri))
     if row is None or row.get("latest") is None:
         return False
     others = [in_version(iri, number) for number in range((row["latest"] or 0) + 1)]
     objects.fetch(others)
     known = next(filter(objects.has, others), None)
     if known is not None:
-        row["columns"][iri] = objects.cards[dataset_iri(known)]["columns"][known]
+        row["columns"][iri] = objects.datasets[dataset_iri(known)]["columns"][known]
     return known is not None
 
 
@@ -109,7 +109,7 @@ def unknown_property(objects: Objects, name: str, namespace: str | None) -> Unkn
                     return UnknownNameError(
                         f"{document.dataset} has no such version. Its latest is {document.version}."
                     )
-                names = sorted(objects.cards[iri]["columns"].values())
+                names = sorted(objects.datasets[iri]["columns"].values())
                 path = name[position + 1 :]
                 message = f'{document.dataset} has no property "{path}". These are recorded: {", ".join(names)}.'
                 return UnknownNameError(message, [f"{document.dataset}.{known}" for known in names])

@@ -58,7 +58,7 @@ class DocumentWalk(Walk):
         self._keep_paths_to(ends_of(batches))
 
     def _row(self, iri: str) -> DatasetRow:
-        return self.objects.cards[dataset_iri(iri)]
+        return self.objects.datasets[dataset_iri(iri)]
 
     def _is_latest(self, iri: str) -> bool:
         return self._row(iri)["version"] == self._row(iri)["latest"]

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from provgraph.model.lineage import DATA
 from provgraph.model.manual_links import loose_key
-from provgraph.model.names import some
+from provgraph.model.names import abbreviated_list
 from provgraph.model.quality import WARNING, Finding
 from provgraph.quality.checks.kinds import FindingKind, reports
 from provgraph.quality.checks.survey import Survey
@@ -70,7 +70,9 @@ def unfilled_tables(survey: Survey) -> Iterator[Finding]:
         if doubt := next((text for text, holds in doubts.items() if holds), None):
             readers = sorted({edge.job for edge in survey.out_of[iri] if edge.kind == DATA})
             what = f"{len(columns)} of its columns" if survey.feeds(iri) else "it"
-            yield BREAK.about(survey.objects[iri], *readers, what=what, doubt=doubt, readers=some(readers, 2))
+            yield BREAK.about(
+                survey.objects[iri], *readers, what=what, doubt=doubt, readers=abbreviated_list(readers, 2)
+            )
         if source is not None:
             name, arguments = survey.name(source), f"{survey.argument(source)} {survey.argument(iri)}"
             yield MISSING_LINK.about(
@@ -163,13 +165,17 @@ def table_level_lineage(survey: Survey) -> Iterator[Finding]:
     for iri, row in survey.datasets.items():
         opaque = [edge for edge in survey.feeds(iri) if edge.opaque]
         if row["columns"]:  # a file has no definition that could be loaded
-            opaque = [edge for edge in opaque if survey.objects.cards[edge.source_id]["type"] != "file"]
+            opaque = [edge for edge in opaque if survey.objects.datasets[edge.source_id]["type"] != "file"]
         if opaque and row["type"] not in ("file", "entity"):
             jobs, sources = sorted({e.job for e in opaque}), sorted({e.source_dataset for e in opaque})
             partly = any(edge.source_column is not None and edge.job in jobs for edge in survey.feeds(iri))
             doubt = "some column paths are assumed or not known" if partly else "it is not known from which columns"
             yield NO_COLUMN_PATHS.about(
-                survey.objects[iri], *jobs, jobs=some(jobs, 2), sources=some(sources), doubt=doubt
+                survey.objects[iri],
+                *jobs,
+                jobs=abbreviated_list(jobs, 2),
+                sources=abbreviated_list(sources),
+                doubt=doubt,
             )
 
 
@@ -184,7 +190,7 @@ def _reaches_data(survey: Survey, report: str) -> bool:
     reached, pending = {report}, [report]
     while pending:
         new = {dataset_iri(edge.source_id) for edge in survey.into[pending.pop()]} - reached
-        if any(survey.objects.cards[iri]["type"] not in ("report", "model") for iri in new):
+        if any(survey.objects.datasets[iri]["type"] not in ("report", "model") for iri in new):
             return True
         reached |= new
         pending += new

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from provgraph.lineage.edges import Key
 from provgraph.lineage.neighbours import EdgeLookup
 from provgraph.model.lineage import DATA
-from provgraph.model.names import some
+from provgraph.model.names import abbreviated_list
 from provgraph.model.quality import WARNING, Finding
 from provgraph.model.results import Edge
 from provgraph.quality.checks.kinds import FindingKind, reports
@@ -44,7 +44,7 @@ def cycles(survey: Survey) -> Iterator[Finding]:
         source, target, _ = key
         leaving, entering, covered = (source, f"to {target}"), (target, f"from {source}"), neighbours.covered(key)
         starts, ends = (
-            [(column, "") for column in survey.objects.cards[iri]["columns"] if column not in covered]
+            [(column, "") for column in survey.objects.datasets[iri]["columns"] if column not in covered]
             for iri in key[:2]
         )
         for start in starts if neighbours.reads_known_columns(key) else (*starts, (source, "unknown")):
@@ -59,8 +59,8 @@ def cycles(survey: Survey) -> Iterator[Finding]:
         first, *others = sorted(datasets, key=survey.name)
         inside = (edge for iri in datasets for edge in survey.into[iri] if {edge.source_id, edge.target_id} <= members)
         jobs = sorted({edge.job for edge in inside if edge.kind == DATA})
-        related, through = sorted(map(survey.name, members)), some([survey.name(iri) for iri in others])
-        yield CYCLE.about(survey.objects[first], *related, others=through, jobs=some(jobs))
+        related, through = sorted(map(survey.name, members)), abbreviated_list([survey.name(iri) for iri in others])
+        yield CYCLE.about(survey.objects[first], *related, others=through, jobs=abbreviated_list(jobs))
 
 
 def _is_partition(edge: Edge) -> bool:

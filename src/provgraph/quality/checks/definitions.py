@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from provgraph.lineage.namespaces import list_namespaces
 from provgraph.lineage.unbound import unbound
-from provgraph.model.names import some
+from provgraph.model.names import abbreviated_list
 from provgraph.model.quality import CLUE, WARNING, Finding
 from provgraph.quality.checks.kinds import FindingKind, reports
 from provgraph.quality.checks.survey import Survey
@@ -41,7 +41,7 @@ def namespace_problems(survey: Survey) -> Iterator[Finding]:
     """Find connections that are not bound, and declarations that seem to split or merge tables wrongly."""
     for connection in unbound(survey.snapshot.index):
         if connection.kind != "openlineage" or connection.matches:  # else it is just a namespace that only events know
-            guess = f"It may be {some(connection.matches)}." if connection.matches else ""
+            guess = f"It may be {abbreviated_list(connection.matches)}." if connection.matches else ""
             yield UNBOUND_CONNECTION.about_name(
                 connection.name, None, *connection.jobs, kind=connection.kind, guess=guess, command=connection.command
             )
@@ -62,9 +62,11 @@ def undefined_tables(survey: Survey) -> Iterator[Finding]:
         jobs = sorted({edge.job for edge in (*survey.into[iri], *survey.out_of[iri])})
         if namesakes := [survey.objects[other] for other in defined[survey.datasets[iri]["parts"][-1].casefold()]]:
             others = [f"{other.namespace}:" * (other.namespace != table.namespace) + other.name for other in namesakes]
-            yield MISPLACED_TABLE.about(table, *others, others=some(others), jobs=some(jobs) or "its job")
+            yield MISPLACED_TABLE.about(
+                table, *others, others=abbreviated_list(others), jobs=abbreviated_list(jobs) or "its job"
+            )
         else:
-            yield UNBOUND_OBJECT.about(table, *jobs, by_jobs=f" by {some(jobs)}" if jobs else "")
+            yield UNBOUND_OBJECT.about(table, *jobs, by_jobs=f" by {abbreviated_list(jobs)}" if jobs else "")
 
 
 @reports(DEFINED_TWICE)
@@ -82,4 +84,4 @@ def conflicting_views(survey: Survey) -> Iterator[Finding]:
         for edge in survey.into[iri]:
             edges[edge.job].add((edge.source_id, edge.target_id, edge.kind, edge.source_field, edge.target_field))
         if any(edges[job] != edges[jobs[0]] for job in jobs):
-            yield DEFINED_TWICE.about(survey.objects[iri], *jobs, count=len(jobs), jobs=some(jobs))
+            yield DEFINED_TWICE.about(survey.objects[iri], *jobs, count=len(jobs), jobs=abbreviated_list(jobs))

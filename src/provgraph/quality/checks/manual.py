@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from provgraph.lineage.manual_links import manual_edges
 from provgraph.lineage.tags import markings
 from provgraph.model.manual_links import MANUAL
-from provgraph.model.names import some
+from provgraph.model.names import abbreviated_list
 from provgraph.model.quality import WARNING, Finding
 from provgraph.model.results import full_name
 from provgraph.quality.checks.kinds import FindingKind, reports
@@ -59,7 +59,7 @@ def link_problems(survey: Survey) -> Iterator[Finding]:
             owner = edge.grounds.owner or "its owner"
             yield STALE_LINK.about_name(label, namespace, job, gone=gone, owner=owner, origin=origin)
         elif jobs := sorted(covering.get((edge.iris[0], edge.iris[1], edge.link.kind), ())):
-            yield COVERED_LINK.about_name(label, namespace, job, jobs=some(jobs), origin=origin)
+            yield COVERED_LINK.about_name(label, namespace, job, jobs=abbreviated_list(jobs), origin=origin)
         if not edge.grounds.owner:
             ownerless.add(job)
     yield from map(OWNERLESS_LINK.about_name, sorted(ownerless))

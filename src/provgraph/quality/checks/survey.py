@@ -44,7 +44,7 @@ class Survey:
         self.profile = stored_profile(snapshot.index)
         self.edges_with_documents = [edge for edge in all_edges(self.objects) if edge.kind != SEMANTIC]
         self.edges = [edge for edge in self.edges_with_documents if not is_versioned(edge.target_id)]
-        rows = sorted(self.objects.cards.items(), key=lambda item: (item[1]["namespace"], item[1]["parts"]))
+        rows = sorted(self.objects.datasets.items(), key=lambda item: (item[1]["namespace"], item[1]["parts"]))
         self.datasets = {iri: row for iri, row in rows if not is_versioned(iri) and row["type"] != "term"}
         self.jobs = {job: state for job, state in job_states(snapshot.index).items() if state.status != RETIRED}
         self.job_datasets = job_datasets(snapshot.index, self.jobs)

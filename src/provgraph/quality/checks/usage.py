@@ -6,8 +6,8 @@ from functools import cache
 from provgraph.index.canonical_names import naming
 from provgraph.index.rows import MANUAL
 from provgraph.index.uses import references_in
-from provgraph.lineage.manual_links import revision_in_force
-from provgraph.model.names import some
+from provgraph.lineage.manual_links import current_revision
+from provgraph.model.names import abbreviated_list
 from provgraph.model.quality import CLUE, Finding
 from provgraph.quality.checks.kinds import FindingKind, reports
 from provgraph.quality.checks.survey import Survey
@@ -38,7 +38,7 @@ def unused_objects(survey: Survey) -> Iterator[Finding]:
     @cache
     def named_by(job: str) -> set[str]:
         """Return what a job's statements name. A column that is only given a constant has no edge."""
-        processes = revision_in_force(survey.snapshot, survey.jobs[job]).reading.processes
+        processes = current_revision(survey.snapshot, survey.jobs[job]).reading.processes
         return {
             names.iri(name) for process in processes for step in process.steps for name in (*step.reads, *step.writes)
         }
@@ -60,6 +60,6 @@ def unused_objects(survey: Survey) -> Iterator[Finding]:
             doubtful = sorted(
                 state.name for use in uses if (state := survey.jobs.get(use["job"])) and state.status != "success"
             )
-            untraced = f", and at {some(doubtful)}, not traced in full" if doubtful else ""
+            untraced = f", and at {abbreviated_list(doubtful)}, not traced in full" if doubtful else ""
             for column in (column for column in row["columns"] if column in unused):
                 yield UNUSED_COLUMN.about(survey.objects[column], untraced=untraced)

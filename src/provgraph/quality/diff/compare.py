@@ -248,7 +248,7 @@ class _Comparison:
         if migrated := removal(after.gone.get(removed)):
             yield f"the migration {migrated[2]}"
         elif is_column(removed) and (old := making(before, removed)):
-            for iri in after.objects.cards[dataset_iri(removed)]["columns"]:
+            for iri in after.objects.datasets[dataset_iri(removed)]["columns"]:
                 if iri in self._change.added and making(after, iri) == old:
                     yield f"renamed to {after.objects[iri].column}"
 

@@ -108,7 +108,7 @@ class _Parts:
 def lost_time_spine(change: Change) -> Iterator[Remark]:
     """Yield an error if a project with semantic models has lost its time spine, as dbt refuses that."""
     before, after = change.before, change.after
-    layers = (iri for iri, row in after.objects.cards.items() if row["type"] == "model")
+    layers = (iri for iri, row in after.objects.datasets.items() if row["type"] == "model")
     jobs = sorted(job for iri in layers for job in after.naming_jobs[iri] if after.jobs[job].reader == "dbt")
     if (
         jobs

@@ -145,7 +145,7 @@ class Needs:
         before, after = self._before, self._after
         subject, makers = before.objects[iri], before.writers[dataset_iri(iri)] | before.definers[dataset_iri(iri)]
         for twin in self.namesakes(dataset_iri(iri)):
-            columns = after.objects.cards[twin]["columns"]
+            columns = after.objects.datasets[twin]["columns"]
             alike = (
                 [column for column, name in columns.items() if name.casefold() == subject.column.casefold()]
                 if subject.column
@@ -163,7 +163,7 @@ class Needs:
         """The tables that nothing defines, by the last part of their names. Declared namespaces are left out."""
         after, tables = self._after, defaultdict(list)
         loaded = {state.settings.namespace for state in after.jobs.values()}
-        for iri, row in after.objects.cards.items():
+        for iri, row in after.objects.datasets.items():
             is_apart = row["namespace"] in after.objects.mappings.declared and row["namespace"] not in loaded
             if row["type"] == "dataset" and not after.creators[iri] and not is_apart:
                 tables[row["parts"][-1].casefold()].append(iri)

@@ -7,7 +7,7 @@ from provgraph.lineage.jobs import find_job
 from provgraph.lineage.sides import Side, Sides
 from provgraph.model.errors import UsageError
 from provgraph.model.quality import Diff
-from provgraph.model.times import moment
+from provgraph.model.times import parse_time
 from provgraph.quality.diff.compare import compare
 from provgraph.records.events import timestamp
 from provgraph.records.provxml import read_xml
@@ -48,7 +48,7 @@ def _point(snapshot: Snapshot, point: Point, job: str | None, sequences: dict[in
     if point is None:
         return snapshot.head.sequence, "now"
     if not isinstance(point, int):
-        return moment(point), timestamp(moment(point))
+        return parse_time(point), timestamp(parse_time(point))
     if job is None:
         raise UsageError(f"{point} is the number of a revision. Name its file with --job.")
     if point not in sequences:

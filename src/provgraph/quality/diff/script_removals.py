@@ -47,7 +47,7 @@ def _tables(change: Change, job: str) -> Iterator[ScriptRemoval]:
     before, after = change.before, change.after
     earlier = _removed_names(before.text(job))
     names = {name: line for name, line in _removed_names(after.text(job)).items() if name not in earlier}
-    for iri, row in after.objects.cards.items() if names and job not in after.migrations else ():
+    for iri, row in after.objects.datasets.items() if names and job not in after.migrations else ():
         line = names.get(".".join(row["parts"]).casefold()) or names.get(row["parts"][-1].casefold())
         is_rebuilt = row["type"] != "view" and after.creators[iri] & after.writers[iri]
         if line and not is_rebuilt and job not in after.creators[iri] | after.writers[iri]:

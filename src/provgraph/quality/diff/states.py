@@ -148,7 +148,7 @@ class State:
 
     def kind_of(self, iri: str) -> str:
         """Return the type of the dataset that an object is or belongs to."""
-        return self.objects.cards[dataset_iri(iri)]["type"]
+        return self.objects.datasets[dataset_iri(iri)]["type"]
 
     def declared_type(self, column: str) -> str:
         """Return the type that DDL gives a column, or else the cast that makes it."""
@@ -167,7 +167,7 @@ class State:
 
     def with_columns(self, iri: str) -> list[str]:
         """Return a column, or a dataset and its columns."""
-        return [iri, *(self.objects.cards[iri]["columns"] if iri in self.objects.cards else ())]
+        return [iri, *(self.objects.datasets[iri]["columns"] if iri in self.objects.datasets else ())]
 
     def dbt_nodes(self, job: str) -> list[DbtNode]:
         """Return the nodes that a file of a dbt project holds."""

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator
 
-from provgraph.lineage.unread import mentioning
+from provgraph.lineage.unread import files_mentioning
 from provgraph.model.lineage import Problem
-from provgraph.model.names import some
+from provgraph.model.names import abbreviated_list
 from provgraph.model.quality import Remark
 from provgraph.quality.diff.changes import Change
 from provgraph.quality.diff.problems import is_unread
@@ -54,7 +54,7 @@ def _is_edited(change: Change, job: str, problem: Problem) -> bool:
 def unread_users(change: Change, changed: Collection[str]) -> Iterator[Remark]:
     """Yield the unread parts of files that mention the datasets of some changed objects."""
     datasets = [iri for iri in set(map(dataset_iri, changed)) if change.before.objects.has(iri)]
-    for file in mentioning(change.before.objects, datasets, change.after.snapshot) if datasets else ():
+    for file in files_mentioning(change.before.objects, datasets, change.after.snapshot) if datasets else ():
         message = f"it mentions {', '.join(file.datasets)}, and could not be read{'' if file.whole else ' in full'}."
         yield Remark(change.after.file_of(file.job), file.line, message)
 
@@ -100,9 +100,9 @@ def embedded_ddl(change: Change) -> Iterator[Remark]:
         lines = (number for number, line in enumerate(text.splitlines(), 1) if line not in old and _DDL.search(line))
         if line := next(lines, None):
             words = set(words_in(text))
-            used = (after.objects[iri].dataset for iri in after.objects.cards if after.users(iri))
+            used = (after.objects[iri].dataset for iri in after.objects.datasets if after.users(iri))
             if names := sorted(name for name in used if name.rpartition(".")[2].casefold() in words):
-                yield Remark(after.file_of(job), line, f"it seems to alter {some(names)}, and is not read.")
+                yield Remark(after.file_of(job), line, f"it seems to alter {abbreviated_list(names)}, and is not read.")
 
 
 def overruled_edits(change: Change) -> Iterator[Remark]:

@@ -61,7 +61,7 @@ def _users_without_errors(change: Change, iri: str) -> set[str]:
 
 
 def _tables(state: State) -> list[str]:
-    rows = state.objects.cards
+    rows = state.objects.datasets
     return [iri for iri, row in rows.items() if row["type"] in ("dataset", "table", "view") and not is_column(iri)]
 
 

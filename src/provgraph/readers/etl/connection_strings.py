@@ -8,7 +8,7 @@ from provgraph.readers.etl.databases import dialect_of
 _SETTING = re.compile(r"""([^=;]+)=\s*("(?:[^"]|"")*"|'(?:[^']|'')*'|\{(?:[^}]|\}\})*\}|[^;]*)|[^;]+""")
 
 
-def described(text: str, name: str = "", kind: str = "") -> Connection:
+def parse_connection_string(text: str, name: str = "", kind: str = "") -> Connection:
     """Return the connection that an OLE DB, ODBC or .NET string describes. A value that holds a variable is left out.
 
     >>> described('Provider=SQLNCLI11;Password="a;Server=b";Data Source=db1;Initial Catalog=Sales', "DW")

@@ -192,7 +192,7 @@ class Database:
             if change.dataset in findings.tables or change.dataset.fact_kind == STATED
         )
         for process in reading.processes:
-            named = [*(column for column, _ in process.references), *(edge.source for edge in process.links)]
+            named = [*(column for column, _ in process.references), *(edge.source for edge in process.edges)]
             findings.add_references((leaf(name) for name in named if name.whole() in findings.tables), sql.line)
             if any(target in findings.tables for target in process.targets):
                 stored = (write for write in writes_of(process, sql) if write.dataset in findings.tables)

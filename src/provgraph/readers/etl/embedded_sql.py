@@ -171,7 +171,7 @@ def _from_edges(process: Process, dataset: Name, origins: Sequence[Origin], sql:
     This is for the few statements that the SQL reader must collapse to finish them: a change through a view, a
     routine's body or a call that writes, the branches of a template, and SQL that two dialects read differently.
     """
-    edges = [edge for edge in process.links if edge.target.whole() == dataset and not is_beside(edge)]
+    edges = [edge for edge in process.edges if edge.target.whole() == dataset and not is_beside(edge)]
     values = {name: Node() for step in process.steps for name in step.writes if name.whole() == dataset and name.column}
     rows, unplaced = Node(), Node()
     for edge in edges:

@@ -165,7 +165,7 @@ class Findings:
         used.update(change.dataset for change in self.definitions)
         for process in processes:
             used.update(process.targets, (column for column, _ in process.references))
-            used.update(end for edge in process.links for end in (edge.source, edge.target))
+            used.update(end for edge in process.edges for end in (edge.source, edge.target))
             used.update(name for step in process.steps for name in step.reads + step.writes)
         wanted = {name.whole() for name in used}
         datasets = (

@@ -16,7 +16,7 @@ def is_archive(content: bytes) -> bool:
     return content.startswith(b"PK\x03\x04")
 
 
-def lists(content: bytes, ending: str) -> bool:
+def may_contain(content: bytes, ending: str) -> bool:
     """Guess quickly, from the archive's directory, whether it has a file whose name ends like this."""
     return is_archive(content) and f"{ending}PK".encode() in content[-(2**16) :]
 

@@ -18,7 +18,7 @@ MAX_BYTES = 256 * 2**20  # in total, for the files that one pattern matches
 _MAX_DEPTH = 20
 _WILDCARDS = frozenset("*?[")
 
-Answers = dict[str, dict[str, bytes]]  # by pattern, then by path
+CompanionFiles = dict[str, dict[str, bytes]]  # by pattern, then by path
 
 
 class Tree(ABC):
@@ -124,7 +124,7 @@ class Nearby:
 
     portable = True  # whether it is cheap to send to a worker
 
-    def __init__(self, answers: Answers | None = None) -> None:
+    def __init__(self, answers: CompanionFiles | None = None) -> None:
         self._answers = answers or {}
 
     def __call__(self, pattern: str) -> dict[str, bytes]:
@@ -133,10 +133,10 @@ class Nearby:
     @staticmethod
     def among(path: str, files: Mapping[str, bytes]) -> "Nearby":
         """Return a finder for the file at `path` among files in memory."""
-        return InTree(MemoryTree(files), posixpath.normpath(path), ".")
+        return TreeNearby(MemoryTree(files), posixpath.normpath(path), ".")
 
 
-class InTree(Nearby):
+class TreeNearby(Nearby):
     """Finds nearby files in a `Tree`. Hidden files are ignored, and `**` descends only inside the `loaded` folder."""
 
     def __init__(self, tree: Tree, path: str, loaded: str) -> None:
@@ -175,12 +175,12 @@ class InTree(Nearby):
                 yield _joined(folder, name)
 
 
-class Noting(Nearby):
+class RecordingNearby(Nearby):
     """Records what another finder returns, so that a later change to those files is noticed."""
 
     def __init__(self, nearby: Nearby) -> None:
         self._nearby = nearby
-        self.answers: Answers = {}
+        self.answers: CompanionFiles = {}
 
     def __call__(self, pattern: str) -> dict[str, bytes]:
         if pattern not in self.answers:
@@ -192,7 +192,7 @@ def _joined(folder: str, name: str) -> str:
     return posixpath.normpath(posixpath.join(folder, name))
 
 
-def digests(answers: Answers) -> Companions:
+def digests(answers: CompanionFiles) -> Companions:
     """Return the companions with SHA-256 digests in place of their contents."""
     return tuple(
         (pattern, tuple((path, sha256(content).hexdigest()) for path, content in files.items()))

@@ -8,7 +8,7 @@ from functools import lru_cache
 
 from provgraph.model.errors import InputError, UsageError
 from provgraph.model.lineage import Reading
-from provgraph.model.names import some
+from provgraph.model.names import abbreviated_list
 
 MAX_DEPTH = 100  # of XML elements, and of JSON objects and arrays
 
@@ -111,7 +111,7 @@ def names_in(reading: Reading) -> Iterator[str]:
             yield from (dataset.label, *dataset.written, *(column.name for column in dataset.columns))
     for process in reading.processes:
         yield process.routine
-        yield from (path for edge in process.links for path in (edge.source_field, edge.target_field) if path)
+        yield from (path for edge in process.edges for path in (edge.source_field, edge.target_field) if path)
     yield from (call.callee for call in reading.calls)
 
 
@@ -127,7 +127,7 @@ def _encoding_note(content: bytes, encoding: str | None, names: Iterable[str], f
     affected = [name for name in dict.fromkeys(names) if not name.isascii() and _occurs_in(name, text)]
     if not affected and not failed:
         return None
-    effect = f", which gives the name{'s' * (len(affected) > 1)} {some(affected)}" if affected else ""
+    effect = f", which gives the name{'s' * (len(affected) > 1)} {abbreviated_list(affected)}" if affected else ""
     return f"Its encoding is guessed to be {guess}{effect}. If that is wrong, name it with --encoding."
 
 

@@ -7,7 +7,7 @@ from provgraph.model.errors import InputError
 from provgraph.readers.files.text import decode
 
 if TYPE_CHECKING:
-    from provgraph.readers.prov.safe_xml import Element
+    from provgraph.readers.files.safe_xml import Element
 
 _HEAD = 8192
 _PROLOGUE = r"(?:\s+|<\?.*?\?>|<!--.*?-->)*+"
@@ -42,7 +42,7 @@ def parse(content: bytes, encoding: str | None = None) -> "Element":
 
     Line breaks in attribute values are kept, because they end the `--` comments of embedded SQL.
     """
-    from provgraph.readers.prov import safe_xml  # a load of SQL alone need not wait for lxml
+    from provgraph.readers.files import safe_xml
 
     text = decode(content, encoding)
     if doctype := _DOCTYPE.match(text):

@@ -18,8 +18,8 @@ from provgraph.model.prov import (
     date_time,
     make_relation,
 )
+from provgraph.readers.files.json_text import Member, Members, Number
 from provgraph.readers.marklogic.terms import ML, PREFIXES, iri
-from provgraph.readers.prov.json_text import Member, Members, Number
 from provgraph.readers.prov.provjson import number
 
 

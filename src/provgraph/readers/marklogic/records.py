@@ -26,10 +26,10 @@ from provgraph.model.prov import (
     make_relation,
     text_of,
 )
+from provgraph.readers.files.safe_xml import Element, inner_xml, line_of
 from provgraph.readers.marklogic.terms import DHF, ML, PREFIXES, iri
 from provgraph.readers.prov.names import Scope
 from provgraph.readers.prov.provxml import XmlReader
-from provgraph.readers.prov.safe_xml import Element, inner_xml, line_of
 
 _VENDOR = "http://marklogic.com/"
 _AUDITING = _VENDOR + "smart-mastering/"

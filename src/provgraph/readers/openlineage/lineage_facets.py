@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from provgraph.model.events import Flow, Ref
+from provgraph.model.events import FacetEdge, Ref
 from provgraph.model.lineage import COLUMN_CONTROL, COPY, DATA, MASKED, ROW_CONTROL, SEMANTIC, UNMASKED
 from provgraph.readers.openlineage.values import JsonObject
 
@@ -17,9 +17,9 @@ _CHOICES = {
 }
 
 
-def column_lineage(facet: JsonObject) -> tuple[Flow, ...]:
+def column_lineage(facet: JsonObject) -> tuple[FacetEdge, ...]:
     """Return the edges in a `columnLineage` facet."""
-    flows: list[Flow] = []
+    flows: list[FacetEdge] = []
     fields = facet.child("fields")
     for name in fields.value:
         column = fields.child(name)
@@ -31,14 +31,16 @@ def column_lineage(facet: JsonObject) -> tuple[Flow, ...]:
     return tuple(dict.fromkeys(flows))
 
 
-def _flows(source: JsonObject, target: str | None, legacy_text: str = "", legacy_effect: str = "") -> Iterator[Flow]:
+def _flows(
+    source: JsonObject, target: str | None, legacy_text: str = "", legacy_effect: str = ""
+) -> Iterator[FacetEdge]:
     """Yield the edges from one input into a target column, or into the whole output if `target` is None."""
     ref, field = source.ref(), source.text("field") or None
     transformations = list(source.children("transformations"))
     if not transformations and target is not None:
-        yield Flow(ref, field, target, DATA, text=legacy_text, effect=legacy_effect if field else "")
+        yield FacetEdge(ref, field, target, DATA, text=legacy_text, effect=legacy_effect if field else "")
     elif not transformations:
-        yield Flow(ref, field, None, ROW_CONTROL, "condition") if field else Flow(ref, None, None, DATA)
+        yield FacetEdge(ref, field, None, ROW_CONTROL, "condition") if field else FacetEdge(ref, None, None, DATA)
     for transformation in transformations:
         kind, subtype, text = (
             transformation.text("type").upper(),
@@ -48,35 +50,35 @@ def _flows(source: JsonObject, target: str | None, legacy_text: str = "", legacy
         if kind == "INDIRECT":
             role = _ROLES.get(subtype, subtype.lower().replace("_", "-"))
             if subtype in _COLUMN_CONTROL_SUBTYPES and target is not None:
-                yield Flow(ref, field, target, COLUMN_CONTROL, role, text)
+                yield FacetEdge(ref, field, target, COLUMN_CONTROL, role, text)
             else:
-                yield Flow(ref, field, None, ROW_CONTROL, role, text)
+                yield FacetEdge(ref, field, None, ROW_CONTROL, role, text)
         elif target is None:  # it lands in some column, and the facet does not say in which
-            yield Flow(ref, None, None, DATA, text=text, opaque=field is not None)
+            yield FacetEdge(ref, None, None, DATA, text=text, opaque=field is not None)
         else:
             is_masked = transformation.value.get("masking") is True or legacy_effect == MASKED
             effect = MASKED if is_masked else COPY if (kind, subtype) == ("DIRECT", "IDENTITY") else ""
-            yield Flow(ref, field, target, DATA, text=text or legacy_text, effect=effect if field else "")
+            yield FacetEdge(ref, field, target, DATA, text=text or legacy_text, effect=effect if field else "")
 
 
-def explicit_lineage(entries: list[JsonObject], event_job: Ref) -> dict[Ref, tuple[Flow, ...]]:
+def explicit_lineage(entries: list[JsonObject], event_job: Ref) -> dict[Ref, tuple[FacetEdge, ...]]:
     """Return the edges in a job's `lineage` facet, by target. A job between two datasets is passed through."""
     into_jobs: defaultdict[Ref, list[JsonObject]] = defaultdict(list)
     for entry in filter(_is_job, entries):
         into_jobs[_job(entry, event_job)] += entry.children("inputs")
-    by_target: defaultdict[Ref, list[Flow]] = defaultdict(list)
+    by_target: defaultdict[Ref, list[FacetEdge]] = defaultdict(list)
     for entry in entries:
         if not _is_job(entry):
             by_target[entry.ref()] += dataset_lineage(entry, event_job, into_jobs)
     return {ref: tuple(dict.fromkeys(flows)) for ref, flows in by_target.items()}
 
 
-def dataset_lineage(entry: JsonObject, event_job: Ref, into_jobs: dict[Ref, list[JsonObject]]) -> tuple[Flow, ...]:
+def dataset_lineage(entry: JsonObject, event_job: Ref, into_jobs: dict[Ref, list[JsonObject]]) -> tuple[FacetEdge, ...]:
     """Return the edges into one dataset of a `lineage` facet. `into_jobs` has the inputs of each job entry."""
     fields = entry.child("fields")
     sources: list[tuple[JsonObject, str | None]] = [(source, None) for source in entry.children("inputs")]
     sources += [(source, name) for name in fields.value for source in fields.child(name).children("inputs")]
-    flows: list[Flow] = []
+    flows: list[FacetEdge] = []
     visited_jobs = set()
     for source, target in sources:  # the loop appends to this list
         if not _is_job(source):
@@ -95,7 +97,7 @@ def _job(entity: JsonObject, event_job: Ref) -> Ref:
     return Ref(entity.text("namespace") or event_job.namespace, entity.text("name") or event_job.name)
 
 
-def exact_edges(facet: JsonObject) -> tuple[Flow, ...]:
+def exact_edges(facet: JsonObject) -> tuple[FacetEdge, ...]:
     """Return the edges in a `provgraph_edges` facet, just as they are stated. Invalid ones are refused."""
     flows = []
     for edge in facet.children("edges"):
@@ -116,5 +118,5 @@ def exact_edges(facet: JsonObject) -> tuple[Flow, ...]:
         marks = edge.value.get("assumed") is True and kind != SEMANTIC, edge.text("sourcePath"), edge.text("targetPath")
         role = "expression" if kind in (DATA, SEMANTIC) else "condition"
         details = (edge.text("expression"), edge.text("effect"), edge.text("basis"))
-        flows.append(Flow(edge.ref(), field, target, kind, role, *details, opaque, *marks))
+        flows.append(FacetEdge(edge.ref(), field, target, kind, role, *details, opaque, *marks))
     return tuple(dict.fromkeys(flows))

@@ -89,7 +89,7 @@ class Names:
         used = dict.fromkeys(others)
         for process in processes:
             used |= dict.fromkeys((*process.targets, *(reference.column for reference in process.references)))
-            used |= dict.fromkeys(name for edge in process.links for name in edge[:2])
+            used |= dict.fromkeys(name for edge in process.edges for name in edge[:2])
             used |= dict.fromkeys(name for step in process.steps for name in (*step.reads, *step.writes))
         columns: defaultdict[Name, list[Column]] = defaultdict(list)
         for name in used:

@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 from functools import reduce
 from typing import NamedTuple
 
-from provgraph.model.events import EDGES_FACET, Flow, Ref
-from provgraph.model.lineage import DATA, Process, ProcessEdge, ProcessStep, either_effect, stands_apart
+from provgraph.model.events import EDGES_FACET, FacetEdge, Ref
+from provgraph.model.lineage import DATA, Process, ProcessEdge, ProcessStep, either_effect, is_kept_apart
 from provgraph.model.names import Name
+from provgraph.readers.openlineage.combine import CombinedEvents
 from provgraph.readers.openlineage.names import Names
-from provgraph.readers.openlineage.work import Work
 
 OBSERVED = "observed"
 DECLARED = "imported"  # the basis of what an event states without a run
@@ -17,14 +17,14 @@ DECLARED = "imported"  # the basis of what an event states without a run
 _Key = tuple[Name, Name, str]
 
 
-class Parsed(NamedTuple):
+class ParsedQuery(NamedTuple):
     """A query's processes, under the names of the datasets that events know."""
 
     processes: tuple[Process, ...] = ()
     problems: tuple[str, ...] = ()
 
 
-def processes_into(ref: Ref, work: Work, basis: str, names: Names, parsed: Parsed) -> list[Process]:
+def processes_into(ref: Ref, work: CombinedEvents, basis: str, names: Names, parsed: ParsedQuery) -> list[Process]:
     """Return the processes that write an output.
 
     Unless it has a `provgraph_edges` facet, the first holds the stated and inferred edges, and the rest what SQL adds.
@@ -34,7 +34,7 @@ def processes_into(ref: Ref, work: Work, basis: str, names: Names, parsed: Parse
         return []
     operation = output.change.lower() or "write"
     if output.facet == EDGES_FACET:
-        by_basis: defaultdict[str, list[Flow]] = defaultdict(list)
+        by_basis: defaultdict[str, list[FacetEdge]] = defaultdict(list)
         for flow in output.stated:
             by_basis[basis if flow.basis in ("", OBSERVED) else flow.basis].append(flow)
         return [
@@ -45,40 +45,40 @@ def processes_into(ref: Ref, work: Work, basis: str, names: Names, parsed: Parse
     sql_edges = {
         (edge.source, edge.target, edge.kind): (edge, process)
         for process in in_sql
-        for edge in process.links
+        for edge in process.edges
         if edge.target.whole() == target
     }
     flows = [*output.stated, *_inferred(ref, work, names, parsed)]
     stated = _process(ref, _with_datasets(ref, flows, names, sql_edges), operation, basis, names, sql_edges)
-    known = {(edge.source, edge.target, edge.kind) for edge in stated.links}
-    covered = {edge.source.whole() for edge in stated.links if edge.kind == DATA and edge.target.column is not None}
+    known = {(edge.source, edge.target, edge.kind) for edge in stated.edges}
+    covered = {edge.source.whole() for edge in stated.edges if edge.kind == DATA and edge.target.column is not None}
     additions = (_with_new_edges(process, target, known, covered) for process in in_sql)
-    return [stated, *(process for process in additions if process.links or process.references)]
+    return [stated, *(process for process in additions if process.edges or process.references)]
 
 
-def _inferred(ref: Ref, work: Work, names: Names, parsed: Parsed) -> Iterator[Flow]:
+def _inferred(ref: Ref, work: CombinedEvents, names: Names, parsed: ParsedQuery) -> Iterator[FacetEdge]:
     """Yield the edges that follow from inputs and outputs.
 
     An input feeds every output, unless facets or SQL place it.
     """
     output, target = work.outputs[ref], names.of(ref)
     if output.previous and output.previous != ref:
-        yield Flow(output.previous, None, None, DATA, text="renamed")
+        yield FacetEdge(output.previous, None, None, DATA, text="renamed")
     if work.explicit or output.facet == "lineage":
         return
-    pairs = {(edge.source.whole(), edge.target.whole()) for process in parsed.processes for edge in process.links}
+    pairs = {(edge.source.whole(), edge.target.whole()) for process in parsed.processes for edge in process.edges}
     placed = {source for source, _ in pairs} if any(written == target for _, written in pairs) else set()
     if output.facet:
         placed |= {names.of(flow.source) for other in work.outputs.values() for flow in other.stated}
     for source in work.inputs:
         name = names.of(source)
         if name not in placed or (not output.facet and (name, target) in pairs):
-            yield Flow(source, None, None, DATA)
+            yield FacetEdge(source, None, None, DATA)
 
 
 def _with_datasets(
-    ref: Ref, flows: Sequence[Flow], names: Names, sql_edges: dict[_Key, tuple[ProcessEdge, Process]]
-) -> Iterator[Flow]:
+    ref: Ref, flows: Sequence[FacetEdge], names: Names, sql_edges: dict[_Key, tuple[ProcessEdge, Process]]
+) -> Iterator[FacetEdge]:
     """Yield the edges, and a dataset-level edge for each source of column edges.
 
     A dataset-level edge is opaque if neither a facet nor the SQL gives any columns for its source.
@@ -93,22 +93,22 @@ def _with_datasets(
     for flow in flows:
         alone = flow.source_field is None and flow.target_field is None and names.of(flow.source) not in with_columns
         yield flow._replace(opaque=True) if alone else flow
-    yield from (Flow(source, None, None, DATA) for source in mapped if source != ref)
+    yield from (FacetEdge(source, None, None, DATA) for source in mapped if source != ref)
 
 
 def _process(
     ref: Ref,
-    flows: Iterator[Flow] | list[Flow],
+    flows: Iterator[FacetEdge] | list[FacetEdge],
     operation: str,
     basis: str,
     names: Names,
     sql_edges: dict[_Key, tuple[ProcessEdge, Process]],
 ) -> Process:
     """Build one process from edges. Expressions and effects that the event lacks are taken from its SQL."""
-    grouped: defaultdict[tuple[_Key, bool, tuple[str, str]], list[Flow]] = defaultdict(list)
+    grouped: defaultdict[tuple[_Key, bool, tuple[str, str]], list[FacetEdge]] = defaultdict(list)
     for flow in flows:
         key = names.of(flow.source, flow.source_field), names.of(ref, flow.target_field), flow.kind
-        grouped[key, stands_apart(basis, flow.opaque), (flow.source_path, flow.target_path)].append(flow)
+        grouped[key, is_kept_apart(basis, flow.opaque), (flow.source_path, flow.target_path)].append(flow)
     steps: dict[tuple[str, str, Name], int] = {}
     reads: defaultdict[int, dict[Name, None]] = defaultdict(dict)
     edges = []
@@ -159,9 +159,9 @@ def _with_new_edges(process: Process, target: Name, known: set[_Key], covered: s
     """Return a statement with only those of its edges into the target that are not known yet."""
     edges = tuple(
         edge
-        for edge in process.links
+        for edge in process.edges
         if edge.target.whole() == target
         and (edge.source, edge.target, edge.kind) not in known
         and not (edge.opaque and edge.kind == DATA and edge.source in covered)
     )
-    return process._replace(targets=(target,), links=edges)
+    return process._replace(targets=(target,), edges=edges)

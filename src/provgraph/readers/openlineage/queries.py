@@ -14,13 +14,13 @@ from provgraph.model.events import Query, Ref
 from provgraph.model.lineage import Process, Reading, Settings
 from provgraph.model.names import Column, Dataset, Name
 from provgraph.model.schemas import UNKNOWN, Shape
-from provgraph.readers.openlineage.known import Known, Parts, Resolver
+from provgraph.readers.openlineage.combine import CombinedEvents
 from provgraph.readers.openlineage.names import Names, scheme
-from provgraph.readers.openlineage.processes import Parsed
+from provgraph.readers.openlineage.processes import ParsedQuery
+from provgraph.readers.openlineage.resolver import KnownDataset, Parts, Resolver
 from provgraph.readers.openlineage.secrets import LEFT_OUT, MAX_LENGTH
-from provgraph.readers.openlineage.work import Work
-from provgraph.readers.projects.jinja.sandbox import Limit, sandboxed
 from provgraph.readers.registry import Source
+from provgraph.readers.sandbox import Limit, sandboxed
 from provgraph.readers.sql.dialects import GENERIC, Rules, rules_for
 from provgraph.readers.sql.reader import read_text
 
@@ -28,7 +28,7 @@ _LIMIT = Limit("the parser", 5)
 _SIMPLE_LENGTH = 4000
 _DIALECTS = {"hive": "spark", "awsathena": "athena", "unitycatalog": "databricks"}
 
-Resolve = Callable[[Parts], Known | None]
+Resolve = Callable[[Parts], KnownDataset | None]
 
 _failures: dict[bytes, str] = {}  # queries that exceeded the limit, so that later runs do not try again
 
@@ -56,10 +56,12 @@ class _Catalog:
         return Column(self.rules.column(exp.Identifier(this=name, quoted=mixed)).key, name)
 
 
-def parse_query(query: Query, work: Work, run_datasets: list[Known], resolver: Resolver, names: Names) -> Parsed:
+def parse_query(
+    query: Query, work: CombinedEvents, run_datasets: list[KnownDataset], resolver: Resolver, names: Names
+) -> ParsedQuery:
     """Return a query's processes under the events' names. A failure is returned as a problem, and never raised."""
     if len(query.text) > MAX_LENGTH or query.text == LEFT_OUT:
-        return Parsed(problems=(f"Its SQL is longer than {MAX_LENGTH:,} characters, and is not read.",))
+        return ParsedQuery(problems=(f"Its SQL is longer than {MAX_LENGTH:,} characters, and is not read.",))
     fields: dict[Ref, dict[str, str]] = {}
     for ref, output in work.outputs.items():
         for flow in output.stated:
@@ -72,18 +74,18 @@ def parse_query(query: Query, work: Work, run_datasets: list[Known], resolver: R
             reading = _limited_reading(query, run_datasets, resolver, fields)
     except Exception as error:  # the event is in the log, so nothing may stop its indexing
         reason = str(error) if isinstance(error, ProvgraphError) else type(error).__name__
-        return Parsed(problems=(f"Its SQL cannot be read: {reason}",))
+        return ParsedQuery(problems=(f"Its SQL cannot be read: {reason}",))
     return _with_event_names(reading, work, run_datasets, resolver, fields, names)
 
 
-def _disambiguate_names(reading: Reading, work: Work, resolver: Resolver) -> bool:
+def _disambiguate_names(reading: Reading, work: CombinedEvents, resolver: Resolver) -> bool:
     """Resolve names that fit both an input and an output, as in a transfer. Return whether any was resolved.
 
     A table that the query only reads is the input, and one that it only writes is the output.
     """
     tables = [dataset for dataset in reading.datasets if dataset.type not in ("result", "file")]
     taken = {known.ref for dataset in tables if (known := resolver.resolve(_parts(dataset)))}
-    read = {edge.source.whole() for process in reading.processes for edge in process.links}
+    read = {edge.source.whole() for process in reading.processes for edge in process.edges}
     written, changed = set(reading.outputs()), False
     for dataset in tables:
         sides = {*(work.inputs if dataset.name in read else ()), *(work.outputs if dataset.name in written else ())}
@@ -99,7 +101,7 @@ def _parts(dataset: Dataset) -> Parts:
     return tuple(folded.get(part.lower(), part) for part in dataset.parts)
 
 
-def _dialect(query: Query, run_datasets: list[Known]) -> str | None:
+def _dialect(query: Query, run_datasets: list[KnownDataset]) -> str | None:
     """Return the dialect that the event states, or else the one that its datasets' namespaces imply."""
     schemes = (scheme(namespace) for dataset in reversed(run_datasets) for namespace, _ in dataset.spellings())
     for word in filter(None, (query.dialect, *schemes)):
@@ -111,7 +113,7 @@ def _dialect(query: Query, run_datasets: list[Known]) -> str | None:
 
 
 def _limited_reading(
-    query: Query, run_datasets: list[Known], resolver: Resolver, fields: dict[Ref, dict[str, str]]
+    query: Query, run_datasets: list[KnownDataset], resolver: Resolver, fields: dict[Ref, dict[str, str]]
 ) -> Reading:
     """Return the reading, made in the sandbox unless the query is too simple to take long."""
     dialect = _dialect(query, run_datasets)
@@ -158,15 +160,15 @@ def _best_reading(resolve: Resolve, text: str, dialect: str | None, fields: dict
 
 def _with_event_names(
     reading: Reading,
-    work: Work,
-    run_datasets: list[Known],
+    work: CombinedEvents,
+    run_datasets: list[KnownDataset],
     resolver: Resolver,
     fields: dict[Ref, dict[str, str]],
     names: Names,
-) -> Parsed:
+) -> ParsedQuery:
     """Rename a reading's tables and columns to those of the events, and report the ones that cannot be matched."""
     problems = [f"Line {problem.line} of its SQL: {problem.message}" for problem in reading.problems]
-    linked = {name.whole() for process in reading.processes for edge in process.links for name in (edge[0], edge[1])}
+    linked = {name.whole() for process in reading.processes for edge in process.edges for name in (edge[0], edge[1])}
     written = [name for name in reading.outputs() if name in linked]
     event_names: dict[Name, Name] = {}
     for dataset in reading.datasets:
@@ -189,7 +191,7 @@ def _with_event_names(
         for key, name, _ in dataset.columns:
             field = name if name in known.columns and name.lower() not in fields.get(known.ref, {}) else None
             event_names[dataset.name.child(key)] = names.of(known.ref, field or spelled.get(name.lower(), name))
-    return Parsed(tuple(_renamed(process, event_names) for process in reading.processes), tuple(problems))
+    return ParsedQuery(tuple(_renamed(process, event_names) for process in reading.processes), tuple(problems))
 
 
 def _addresses(ref: Ref) -> Iterator[str]:
@@ -207,9 +209,9 @@ def _renamed(process: Process, event_names: dict[Name, Name]) -> Process:
     return process._replace(
         targets=kept(process.targets),
         steps=tuple(step._replace(reads=kept(step.reads), writes=kept(step.writes)) for step in process.steps),
-        links=tuple(
+        edges=tuple(
             edge._replace(source=event_names[edge.source], target=event_names[edge.target], flows=None)
-            for edge in process.links
+            for edge in process.edges
             if edge.source in event_names and edge.target in event_names
         ),
         references=tuple(

@@ -8,7 +8,7 @@ from hashlib import sha256
 from typing import Any
 
 from provgraph.model.errors import InputError
-from provgraph.model.events import EDGES_FACET, LINEAGE_FACETS, Described, EventShape, Flow, Query, Ref
+from provgraph.model.events import EDGES_FACET, LINEAGE_FACETS, EventDataset, EventShape, FacetEdge, Query, Ref
 from provgraph.readers.openlineage.lineage_facets import column_lineage, dataset_lineage, exact_edges, explicit_lineage
 from provgraph.readers.openlineage.values import JsonObject
 
@@ -94,11 +94,11 @@ def _is_deleted(facet: JsonObject) -> bool:
     return facet.value.get("_deleted") is True
 
 
-def _read_dataset(dataset: JsonObject, job: Ref, partial: bool, written: bool) -> Described:
+def _read_dataset(dataset: JsonObject, job: Ref, partial: bool, written: bool) -> EventDataset:
     """Read the facets of an input, or of an output if `written` is true."""
     ref, facets = dataset.ref(), dataset.child("facets")
     facts: dict[str, Any] = {}
-    flows: dict[str, tuple[Flow, ...]] = {}
+    flows: dict[str, tuple[FacetEdge, ...]] = {}
     change, previous = "", None
     for key in facets.value:
         facet = facets.child(key)
@@ -124,7 +124,7 @@ def _read_dataset(dataset: JsonObject, job: Ref, partial: bool, written: bool) -
             flows[key] = dataset_lineage(facet, job, {})
         else:
             flows[key] = exact_edges(facet) if key == EDGES_FACET else column_lineage(facet)
-    return Described(ref, facts, flows, change, previous)
+    return EventDataset(ref, facts, flows, change, previous)
 
 
 def _columns(owner: JsonObject, prefix: str = "") -> Iterator[list[Any]]:

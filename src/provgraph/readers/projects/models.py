@@ -81,8 +81,8 @@ def with_keys(reading: Reading, table: Dataset, names: Iterable[str], text: str,
     keys = {table.name.child(column.key) for column in columns_named(table, names)}
 
     def keyed(process: Process) -> Process:
-        edges = [edge for edge in process.links if edge.target in keys and edge.source.column]
-        known = {edge.source for edge in process.links if edge.kind == ROW_CONTROL and edge.target == table.name}
+        edges = [edge for edge in process.edges if edge.target in keys and edge.source.column]
+        known = {edge.source for edge in process.edges if edge.kind == ROW_CONTROL and edge.target == table.name}
         if not (added := {edge.source: edge for edge in edges if edge.source not in known}):
             return process
         step = ProcessStep("where", text, line, reads=tuple(added), writes=(table.name,))
@@ -90,7 +90,7 @@ def with_keys(reading: Reading, table: Dataset, names: Iterable[str], text: str,
             edge._replace(target=table.name, kind=ROW_CONTROL, steps=(len(process.steps),), effect="", target_field="")
             for edge in added.values()
         )
-        return process._replace(steps=(*process.steps, step), links=(*process.links, *control))
+        return process._replace(steps=(*process.steps, step), edges=(*process.edges, *control))
 
     return replace(reading, processes=tuple(map(keyed, reading.processes)))
 
@@ -109,7 +109,7 @@ def as_test(reading: Reading, test: str) -> Reading:
     def tested(process: Process) -> Process:
         if not results.intersection(process.targets):
             return process
-        named = {edge.source: process.line for edge in process.links} | dict(process.references)
+        named = {edge.source: process.line for edge in process.edges} | dict(process.references)
         tables = {name.whole() for name in named if name.column}
         references = (Reference(name, line) for name, line in named.items() if name not in tables)
         return Process("TEST", process.line, references=tuple(references), routine=test)

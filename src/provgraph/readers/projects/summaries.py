@@ -31,7 +31,7 @@ def summary(nearby: Nearby, kind: str, *arguments: str) -> dict[str, Any]:
     return {}
 
 
-class Summarising(Nearby):
+class NearbyWithSummaries(Nearby):
     """Generates a summary when it is asked for, unless it exists already, as in a store or an upload."""
 
     def __init__(self, nearby: Nearby) -> None:

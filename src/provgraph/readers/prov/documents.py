@@ -6,12 +6,13 @@ from dataclasses import replace
 
 from provgraph.model.errors import InputError
 from provgraph.model.prov import ID, PG, Bundle, Document, Literal, Statement
+from provgraph.readers.files import json_text, safe_xml
+from provgraph.readers.files.json_text import Members
 from provgraph.readers.files.text import decode, too_deep
 from provgraph.readers.marklogic.jobs import is_job_document, read_job_document
 from provgraph.readers.marklogic.records import is_marklogic, read_record
-from provgraph.readers.prov import json_text, safe_xml, triples
+from provgraph.readers.prov import triples
 from provgraph.readers.prov.detection import PROV_JSONLD, encoding_of, syntax_of
-from provgraph.readers.prov.json_text import Members
 from provgraph.readers.prov.names import Scope, unescaped
 from provgraph.readers.prov.own_xml import MARK, OwnXmlReader
 from provgraph.readers.prov.provjson import read_json

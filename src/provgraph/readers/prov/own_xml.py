@@ -6,10 +6,10 @@ from typing import Any, TypeVar
 
 from provgraph.model.errors import InputError
 from provgraph.model.prov import KINDS, PG, TIMES, Attribute, Entry, Literal, Statement, Value, text_of
+from provgraph.readers.files.safe_xml import Element, line_of
 from provgraph.readers.prov import names
 from provgraph.readers.prov.names import checked_language, checked_time, unescaped
 from provgraph.readers.prov.provxml import XmlReader
-from provgraph.readers.prov.safe_xml import Element, line_of
 
 ESCAPED = "urn:provgraph:escaped:"  # the namespace of a name whose local part is a whole IRI
 MARK = "<?provgraph import?>"  # before the root of a document that OwnXmlReader must read

@@ -21,8 +21,8 @@ from provgraph.model.prov import (
     Statement,
     Value,
 )
+from provgraph.readers.files.json_text import Member, Members, Number
 from provgraph.readers.prov import names
-from provgraph.readers.prov.json_text import Member, Members, Number
 from provgraph.readers.prov.names import NAME_TYPES, Scope, checked_language, checked_time
 
 SECTIONS: dict[str, tuple[str, str | None]] = {

@@ -23,9 +23,9 @@ from provgraph.model.prov import (
     Statement,
     Value,
 )
+from provgraph.readers.files.safe_xml import Element, inner_xml, line_of, outer_xml
 from provgraph.readers.prov import names
 from provgraph.readers.prov.names import NAME_TYPES, Scope, checked_language, checked_time
-from provgraph.readers.prov.safe_xml import Element, inner_xml, line_of, outer_xml
 
 XSI = "http://www.w3.org/2001/XMLSchema-instance"
 _P = f"{{{PROV}}}"

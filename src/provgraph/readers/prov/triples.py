@@ -9,11 +9,11 @@ from lxml import etree
 
 from provgraph.model.errors import InputError
 from provgraph.model.prov import RDF, XSD, Literal, Value
+from provgraph.readers.files.json_text import Members
+from provgraph.readers.files.safe_xml import Element, line_of
 from provgraph.readers.files.text import MAX_DEPTH, too_deep
 from provgraph.readers.prov import names
-from provgraph.readers.prov.json_text import Members
 from provgraph.readers.prov.names import Scope
-from provgraph.readers.prov.safe_xml import Element, line_of
 
 _TOKENS = re.compile(
     r"""<<|>>|<[^\s<>]*>|#.*|\"{3}(?:[^"\\]|\\.|"(?!""))*+\"{0,3}|'{3}(?:[^'\\]|\\.|'(?!''))*+'{0,3}"""

@@ -121,7 +121,7 @@ def uses_in(cell: str, dialect: str | None) -> tuple[ColumnUse, ...] | None:
         source = Source("cell", b"", Settings(dialect=name))
         reading = read_text(f"SELECT {tree.expressions[0].sql(parser)} AS v FROM s", source, _NoCatalog())
         if reading.status == "success":
-            edges = [edge for process in reading.processes for edge in process.links if edge.source.column]
+            edges = [edge for process in reading.processes for edge in process.edges if edge.source.column]
             return tuple(
                 ColumnUse(distinct[int(str(edge.source.column)[1:])], edge.kind, edge.effect) for edge in edges
             )

@@ -8,8 +8,8 @@ from sqlglot import exp
 
 from provgraph.model.errors import InputError, UsageError
 from provgraph.model.lineage import DATA, Problem, Process
-from provgraph.model.manual_links import Grounds, Mentioned, Stated, checked, manual_process
-from provgraph.model.names import Column, Name, some
+from provgraph.model.manual_links import LinkedDatasets, LinkGrounds, StatedLink, checked_link, manual_process
+from provgraph.model.names import Column, Name, abbreviated_list
 from provgraph.model.schemas import Catalog, Shape
 from provgraph.readers.files.spreadsheets import Grid
 from provgraph.readers.registry import Source
@@ -19,7 +19,7 @@ from provgraph.readers.sheets.cells import Parts
 from provgraph.readers.sheets.headings import is_default_name
 from provgraph.readers.sheets.rows import Row
 from provgraph.readers.sql.dialects import GENERIC, rules_for
-from provgraph.readers.sql.parse.fragments import masked
+from provgraph.readers.sql.parse.fragments import masked_statement
 from provgraph.readers.sql.reader import read_text
 from provgraph.readers.sql.tables import Table, Tables
 
@@ -32,7 +32,7 @@ class Linker:
     def __init__(self, source: Source, catalog: Catalog) -> None:
         self.source, self.catalog = source, catalog
         self.rules = rules_for(source.settings.dialect or GENERIC)
-        self.mentioned = Mentioned()
+        self.mentioned = LinkedDatasets()
         self.processes: list[Process] = []
         self.problems: dict[Problem, None] = {}
         self._tables: dict[str, Tables] = {}
@@ -44,47 +44,47 @@ class Linker:
         """Add a row's links as one process, or report why it has none."""
         self._grid, self._row, self._assumed = grid, row, set()
         try:
-            links = [checked(link) for link in self._links()]
+            links = [checked_link(link) for link in self._links()]
         except (InputError, UsageError) as error:
             self._report(str(error), "syntax-error")
             return
         if links:
             job = self.source.job
-            grounds = Grounds(
+            grounds = LinkGrounds(
                 row.cell("reason") or "Stated in a mapping sheet",
                 row.cell("owner"),
                 "; ".join(filter(None, (row.cell("evidence"), f"{job}, {grid.place(row.number)}"))),
             )
-            expression = masked(row.cell("transformation"))
+            expression = masked_statement(row.cell("transformation"))
             process = manual_process(links, grounds, expression, row.number + 1, mask=masked_text)
-            marked = (link._replace(assumed=link.source in self._assumed) for link in process.links)
-            self.processes.append(process._replace(links=tuple(marked)))
+            marked = (link._replace(assumed=link.source in self._assumed) for link in process.edges)
+            self.processes.append(process._replace(edges=tuple(marked)))
 
     def final_processes(self) -> tuple[Process, ...]:
         """Return the processes, without rows that link two whole tables whose columns other rows link."""
-        links = [link for process in self.processes for link in process.links]
+        links = [link for process in self.processes for link in process.edges]
         detailed = {(link.source.whole(), link.target.whole()) for link in links if link.target.column}
         return tuple(
             process
             for process in self.processes
-            if not all(link.opaque and link.kind == DATA and link[:2] in detailed for link in process.links)
+            if not all(link.opaque and link.kind == DATA and link[:2] in detailed for link in process.edges)
         )
 
     def notes(self) -> list[str]:
         """Return a note about the words that were read as "no source", but could be column names."""
         places = [f'"{word}" in {place}' for place, word in self._doubtful_words.items()]
         advice = "Where it is a column, write Direct as the transformation, or put its name in double quotes."
-        return [f"Read as meaning that there is no source column: {some(places)}. {advice}"] * bool(places)
+        return [f"Read as meaning that there is no source column: {abbreviated_list(places)}. {advice}"] * bool(places)
 
     def _report(self, message: str, status: str = "missing-metadata", once: bool = False) -> None:
         """Add a problem for the current row. With `once`, the same message is added only once for a sheet."""
         if not (once and (self._grid.name, message) in self._reported):
             self._reported.add((self._grid.name, message))
             number = self._row.number
-            fragment = masked(" | ".join(filter(None, self._grid.rows[number])))[:200]
+            fragment = masked_statement(" | ".join(filter(None, self._grid.rows[number])))[:200]
             self.problems[Problem(number + 1, f"{self._grid.place(number)}: {message}", fragment, status)] = None
 
-    def _links(self) -> Iterator[Stated]:
+    def _links(self) -> Iterator[StatedLink]:
         row = self._row
         kind = "-".join(row.cell("kind").lower().replace("_", " ").split()) or DATA
         targets = [self._target(*named) for named in self._columns("target")]
@@ -92,11 +92,15 @@ class Linker:
             targets = self._datasets("target")
         if not targets:
             if not any(cell for role in ("source-column", "target-column") for cell in row.cells.get(role, ())):
-                yield from (Stated(s, t, kind) for t in self._datasets("target") for s in self._datasets("source"))
+                yield from (StatedLink(s, t, kind) for t in self._datasets("target") for s in self._datasets("source"))
             return
         for source, source_kind, effect in self._sources():
             for target in targets:
-                yield Stated(source, target, source_kind, effect) if kind == DATA else Stated(source, target, kind)
+                yield (
+                    StatedLink(source, target, source_kind, effect)
+                    if kind == DATA
+                    else StatedLink(source, target, kind)
+                )
 
     def _names(self, role: str, position: int = 0) -> list[Parts]:
         """Return the names in the current row's cell for a role. Raises `InputError` if it holds something else."""
@@ -104,7 +108,7 @@ class Linker:
         if cells.could_be_name(cell) and self._is_meant_as_name(role, position, exp.Identifier(this=cell)):
             return [(exp.Identifier(this=cell, quoted=False),)]
         if (names := cells.names_in(cell)) is None:
-            raise InputError(f'the {role.replace("-", " ")} "{masked(cell)[:60]}" is not a name.')
+            raise InputError(f'the {role.replace("-", " ")} "{masked_statement(cell)[:60]}" is not a name.')
         return names
 
     def _is_meant_as_name(self, role: str, position: int, word: exp.Identifier) -> bool:
@@ -254,7 +258,7 @@ class Linker:
         for problem in reading.problems:
             self._report(f"in its query, {problem.message}", problem.status)
         datasets = {dataset.name: dataset for dataset in reading.datasets}
-        links = [link for process in reading.processes for link in process.links if link.target.column]
+        links = [link for process in reading.processes for link in process.edges if link.target.column]
         self._assumed |= {link.source for link in links} - {link.source for link in links if not link.assumed}
         for link in links:
             dataset = datasets[link.source.whole()]

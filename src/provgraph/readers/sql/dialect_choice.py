@@ -141,7 +141,7 @@ def _edge(edge: ProcessEdge) -> _Edge:
 
 
 def _process_edges(process: Process) -> set[_Edge]:
-    return {_edge(edge) for edge in with_edges(process).links if edge.source.column}
+    return {_edge(edge) for edge in with_edges(process).edges if edge.source.column}
 
 
 def _edges(reading: Reading) -> set[_Edge]:
@@ -180,7 +180,7 @@ def _disputed(reading: Reading, chosen: Reading, other: Reading, text: str) -> R
         reading,
         status="missing-metadata" if reading.status == "success" else reading.status,
         definitions=tuple(definition for definition in reading.definitions if definition.dataset.kind != "fact"),
-        processes=tuple(process._replace(links=tuple(map(marked, process.links))) for process in collapsed),
+        processes=tuple(process._replace(edges=tuple(map(marked, process.edges))) for process in collapsed),
         problems=tuple(sorted((*reading.problems, *problems), key=lambda problem: problem.line)),
         statements=tuple(
             report._replace(status="missing-metadata")

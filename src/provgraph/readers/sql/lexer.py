@@ -5,7 +5,7 @@ There are three levels, from the least knowledge of a text to the most:
 - Patterns such as `COMMENT` and `STRING`, and `without_comments` and `code_only`, serve where the dialect is not known
   or does not matter. The patterns need no flags and have no groups, so they fit into any other.
 - `Lexer` knows a dialect's quotes and comments, and reads text that may be templated or broken.
-- `Text` is a script that is being parsed. It also counts lines, and recovers from a quote that was left open.
+- `SqlText` is a script that is being parsed. It also counts lines, and recovers from a quote that was left open.
 
 All of them take linear time on any input. Repeated groups are atomic and not possessive, as Python before 3.11.5
 misplaces the end of a possessive group that has failed part way.
@@ -111,7 +111,7 @@ def _opening_quotes(syntax: Syntax, dollars: bool = True) -> str:
 def marks(syntax: Syntax, delimiter: str = ";") -> str:
     """Return a pattern with the groups `batch`, `comment`, and `block` and `quote` for the marks that open one.
 
-    It needs IGNORECASE and MULTILINE. The methods `after_comment` and `after_quote` of `Text` find the ends.
+    It needs IGNORECASE and MULTILINE. The methods `after_comment` and `after_quote` of `SqlText` find the ends.
     """
     batches = [re.escape(delimiter)] if delimiter != ";" else []
     batches += [BATCH_SEPARATORS[syntax.batch_separator]] if syntax.batch_separator else []
@@ -263,7 +263,7 @@ class Piece(NamedTuple):
     doubt: int | None = None  # where it would end if a quote in it was left open by mistake
 
 
-class Text(Lexer):
+class SqlText(Lexer):
     """A script, a routine's quoted body, or dynamic SQL. `line` is the line of the file on which it starts."""
 
     def __init__(self, text: str, rules: "Rules", line: int = 1, depth: int = 0) -> None:

@@ -14,7 +14,7 @@ from provgraph.readers.registry import Source
 from provgraph.readers.sql import lexer
 from provgraph.readers.sql.dialect_choice import read_detected
 from provgraph.readers.sql.dialects import GENERIC, rules_for
-from provgraph.readers.sql.lexer import Text
+from provgraph.readers.sql.lexer import SqlText
 from provgraph.readers.sql.parse.sections import magic_cells, with_changesets_apart, without_undo
 from provgraph.readers.sql.query import implicit_keys
 from provgraph.readers.sql.routines.activation import Script
@@ -86,7 +86,7 @@ def _read_as(dialect: str, text: str, source: Source, catalog: Catalog) -> Readi
     """Read the text in one dialect. If a routine uses something that is defined further down, read it again."""
     rules = rules_for(dialect)
     code = with_changesets_apart(without_undo(text), rules.family)
-    steps = [*steps_of(Text(code, rules)), *magic_cells(text)]
+    steps = [*steps_of(SqlText(code, rules)), *magic_cells(text)]
     if source.settings.option(MIGRATION):
         steps = without_rolled_back(list(map(as_statement, steps)), rules)
     ahead: dict[Name, Shape] = {}
@@ -144,7 +144,7 @@ def _names_in(processes: tuple[Process, ...]) -> set[Name]:
     names: set[Name] = set()
     for process in processes:
         names.update(process.targets, (reference.column for reference in process.references))
-        names.update(name for edge in process.links for name in (edge.source, edge.target))
+        names.update(name for edge in process.edges for name in (edge.source, edge.target))
         names.update(name for step in process.steps for name in (*step.reads, *step.writes))
     return names
 

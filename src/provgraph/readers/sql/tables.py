@@ -19,7 +19,6 @@ from provgraph.model.secrets import bare_address
 from provgraph.readers.flow.nodes import OPAQUE, PRESENT, Field, Gap, Item, Node, Relation, empty_gap, field_of, leaf
 from provgraph.readers.sql.dialects import Rules
 from provgraph.readers.sql.evidence import Evidence
-from provgraph.readers.sql.parse.fragments import masked
 
 NO_SCHEMA = "pg_target"  # qualifies a table whose schema is not known, so that no CTE of its name hides it
 EMBEDDED = "embedded"  # the option which says that an ETL or BI tool holds the script, and joins its graph
@@ -145,7 +144,8 @@ class Tables:
             syntax = exp.to_table(syntax.this.name, dialect=self.rules.parser)
         parts = syntax.parts if isinstance(syntax, exp.Table) else []
         if not parts or not all(isinstance(part, exp.Identifier) and part.name for part in parts):
-            raise InputError(f"{masked(syntax.sql(self.rules.parser))[:60] or 'this'} is not the name of a table.", 0)
+            shown = masked_statement(syntax.sql(self.rules.parser))[:60] or "this"
+            raise InputError(f"{shown} is not the name of a table.", 0)
         folded = [self.rules.part(part) for part in parts]
         folded = folded[1:] if len(folded) == 2 and folded[0].key.lower() == NO_SCHEMA else folded
         if marks := "##" if parts[-1].args.get("global_") else "#" if parts[-1].args.get("temporary") else "":

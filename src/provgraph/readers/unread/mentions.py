@@ -43,7 +43,7 @@ _SIDE_EFFECTS = re.compile(
 _SQL_CELL = re.compile(r"^(#|--) MAGIC %sql.*(?:\n\1 MAGIC.*)*", re.MULTILINE)  # of a Databricks notebook
 
 
-class Mention(NamedTuple):
+class UnreadName(NamedTuple):
     """A name in an unread part, with the line of that part's problem."""
 
     parts: Parts
@@ -53,7 +53,7 @@ class Mention(NamedTuple):
     only_read: bool = False  # the part cannot write it
 
 
-def mentions_in(revision: Revision, original: Callable[[str], bytes]) -> list[Mention]:
+def mentions_in(revision: Revision, original: Callable[[str], bytes]) -> list[UnreadName]:
     """Return the names in the unread parts. `original` returns a file's bytes by their digest."""
     file, reading = _File(revision, original), revision.reading
     problems = unread_problems(reading)
@@ -70,15 +70,15 @@ def mentions_in(revision: Revision, original: Callable[[str], bytes]) -> list[Me
     if revision.reader not in _SQL_READERS:
         digests = {digest for _, files in revision.companions for _, digest in files}
         names.update(name for digest in digests for name in file.names(text_of(original(digest), None)))
-    return [Mention(name, file.namespace, problems[0].line) for name in names]
+    return [UnreadName(name, file.namespace, problems[0].line) for name in names]
 
 
 def _uncommented(cell: re.Match[str]) -> str:
     return cell[0].replace(f"{cell[1]} MAGIC", "")
 
 
-def _known(dataset: Dataset, problem: Problem) -> Mention:
-    return Mention(dataset.parts, dataset.name.namespace, problem.line, dataset.name)
+def _known(dataset: Dataset, problem: Problem) -> UnreadName:
+    return UnreadName(dataset.parts, dataset.name.namespace, problem.line, dataset.name)
 
 
 class _File:
@@ -113,7 +113,7 @@ class _File:
                 elif is_model or any(token[0].lower() in ("select", "from") for token in tokens(self.text)):
                     yield (ANY, TablePath.of(job).parts[-1])
 
-    def in_parts(self, problems: list[Problem]) -> Iterator[Mention]:
+    def in_parts(self, problems: list[Problem]) -> Iterator[UnreadName]:
         """Yield the names in the statements that have a problem.
 
         Those that were read may name tables too, and are skipped.
@@ -136,13 +136,13 @@ class _File:
             if span not in searched:
                 searched.add(span)
                 text = self.text[slice(*span)]
-                yield from (Mention(name, self.namespace, problem.line) for name in self.names(text))
+                yield from (UnreadName(name, self.namespace, problem.line) for name in self.names(text))
                 is_row = self._revision.reader == "sheet" and self._has_lines
                 if not is_row and (not report or not text or (self._is_script and runs_text(text))):
                     elsewhere = elsewhere or problem.line
         for name in self.names(self.text) if elsewhere else ():
             if name[-1].casefold() not in known:
-                yield Mention(name, self.namespace, elsewhere or 1)
+                yield UnreadName(name, self.namespace, elsewhere or 1)
 
     def _datasets_by_line(self, failed: dict[int, StatementReport]) -> dict[int, list[Dataset]]:
         """Return the datasets of the statements that were traced in part. Others may start on the same line."""
@@ -152,7 +152,7 @@ class _File:
         by_line: dict[int, list[Dataset]] = defaultdict(list)
         for process in reading.processes:
             if process.line in failed and process.line not in shared:
-                names = {*process.targets, *(link.source.whole() for link in process.links)}
+                names = {*process.targets, *(link.source.whole() for link in process.edges)}
                 by_line[process.line] += (datasets[name] for name in names if name in datasets)
         return by_line
 

@@ -32,7 +32,7 @@ from provgraph.model.prov import (
     Statement,
     Value,
 )
-from provgraph.readers.prov import safe_xml
+from provgraph.readers.files import safe_xml
 from provgraph.readers.prov.names import NAME_TYPES
 from provgraph.readers.prov.own_xml import ESCAPED, MARK
 from provgraph.readers.prov.provxml import XSI

@@ -2,7 +2,7 @@
 
 from provgraph.model.errors import InputError, StoreError
 from provgraph.model.prov import Document
-from provgraph.readers.prov import safe_xml
+from provgraph.readers.files import safe_xml
 from provgraph.readers.prov.names import Scope
 from provgraph.readers.prov.own_xml import OwnXmlReader
 from provgraph.records.imported.provxml import write_xml

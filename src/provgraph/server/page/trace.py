@@ -24,7 +24,7 @@ from provgraph.server.responses import json_response
 from provgraph.server.routing import InSpace
 
 _SHADED_AT_ONCE = 5000  # objects; a larger trace sends what shading needs only once something is selected
-_outlines: ResultCache[Outline] = ResultCache(lambda outline: len(outline.ids) + len(outline.links), 300_000)
+_outlines: ResultCache[Outline] = ResultCache(lambda outline: len(outline.ids) + len(outline.edges), 300_000)
 
 
 class Question(BaseModel):

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from provgraph.readers.sql.dialects import rules_for
-from provgraph.readers.sql.lexer import Text
+from provgraph.readers.sql.lexer import SqlText
 from provgraph.readers.sql.routines.blocks import ScriptStep
 from provgraph.readers.sql.routines.grammars import steps_of
 from tests.readers.sql.routines.reading import read
@@ -34,7 +34,7 @@ def damaged(chance):
 def test_no_text_crashes_the_block_grammars(dialect, rounds):
     chance = random.Random(dialect)
     for _ in range(250 * rounds):
-        assert all(isinstance(step, ScriptStep) for step in steps_of(Text(damaged(chance), rules_for(dialect))))
+        assert all(isinstance(step, ScriptStep) for step in steps_of(SqlText(damaged(chance), rules_for(dialect))))
 
 
 @pytest.mark.parametrize("dialect", DIALECTS[:5])

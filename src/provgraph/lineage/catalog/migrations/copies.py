@@ -7,7 +7,7 @@ from provgraph.model.lineage import Definition
 from provgraph.model.migrations import SeriesPosition
 from provgraph.model.names import Column
 from provgraph.model.schemas import UNKNOWN, Shape, altered
-from provgraph.readers.sql.migrations.places import are_twins
+from provgraph.readers.sql.migrations.placement import are_twins
 
 History = Sequence[tuple[str, Definition]]  # what one series says of a table, each with its job
 

@@ -9,7 +9,7 @@ from provgraph.model.errors import InputError
 from provgraph.model.lineage import Reading, Settings
 from provgraph.model.schemas import Catalog
 from provgraph.readers.bi.publication import published
-from provgraph.readers.files.archives import is_archive, lists, unpacked
+from provgraph.readers.files.archives import is_archive, may_contain, unpacked
 from provgraph.readers.files.json import Object, object_at
 from provgraph.readers.files.text import ascii_head, decode
 from provgraph.readers.registry import Source
@@ -32,7 +32,7 @@ def _ending(source: Source) -> str:
 
 
 def recognises(source: Source) -> bool:
-    if _ending(source) in (".tmdl", ".bim", ".pbit") or lists(source.content, "DataModelSchema"):
+    if _ending(source) in (".tmdl", ".bim", ".pbit") or may_contain(source.content, "DataModelSchema"):
         return True
     start = ascii_head(source.content, 4096)
     return start.startswith("{") and '"compatibilityLevel"' in start and '"model"' in start
@@ -106,7 +106,7 @@ def _from_json(source: Source) -> Object:
 
 def _with_lines(text: str) -> Object:
     from provgraph.readers.bi.powerbi.schema import LINE
-    from provgraph.readers.prov.json_text import Members, parse
+    from provgraph.readers.files.json_text import Members, parse
 
     def plain(value: Any) -> Any:
         if not isinstance(value, Members):

@@ -23,7 +23,7 @@ from provgraph.readers.bi.powerbi.m.values import (
 from provgraph.readers.bi.powerbi.pages import write_page
 from provgraph.readers.bi.powerbi.schema import Schema, fields_of, origin_of
 from provgraph.readers.bi.publication import Publication
-from provgraph.readers.etl.connection_strings import described
+from provgraph.readers.etl.connection_strings import parse_connection_string
 from provgraph.readers.etl.embedded_sql import Sql
 from provgraph.readers.files.json import Object, object_at, objects_at, text_at
 from provgraph.readers.flow.nodes import Gap, Node, Origin, opaque, reachable, rows_of
@@ -210,12 +210,14 @@ def _source(item: Object) -> Value:
     """Return what a data source connects to. An address in its name is not used, as it may be out of date."""
     name, details = text_at(item, "name"), object_at(item, "connectionDetails")
     if not details:
-        return Navigation(described(text_at(item, "connectionString"), name))
+        return Navigation(parse_connection_string(text_at(item, "connectionString"), name))
     if path := text_at(details, "address", "path") or text_at(details, "address", "url"):
         return Document(path)
     protocol = text_at(details, "protocol")
     server, database = (text_at(details, "address", part) for part in ("server", "database"))
     options = object_at(details, "address", "options")
-    known = described(";".join(f"{key}={text_at(options, key)}" for key in options), "" if server else name)
+    known = parse_connection_string(
+        ";".join(f"{key}={text_at(options, key)}" for key in options), "" if server else name
+    )
     kind = "tsql" if protocol == "tds" else known.kind or protocol
     return Navigation(known._replace(kind=kind, server=server or known.server, database=database or known.database))

@@ -9,11 +9,12 @@ from provgraph.model.errors import InputError
 from provgraph.model.secrets import names_a_secret
 from provgraph.readers.bi.publication import Publication
 from provgraph.readers.bi.ssrs.formulas import ITEM, constant, is_expression, joined_parts
-from provgraph.readers.etl.connection_strings import described
+from provgraph.readers.etl.connection_strings import parse_connection_string
 from provgraph.readers.etl.databases import Database, dialect_of
 from provgraph.readers.etl.embedded_sql import Sql, bind_variables, placeholder
 from provgraph.readers.etl.rows import Rows, unknown_rows
 from provgraph.readers.files import xml
+from provgraph.readers.files.safe_xml import Element, line_of
 from provgraph.readers.flow.nodes import (
     EXPRESSION,
     OPAQUE,
@@ -22,7 +23,6 @@ from provgraph.readers.flow.nodes import (
     leaf,
     opaque,
 )
-from provgraph.readers.prov.safe_xml import Element, line_of
 from provgraph.readers.sql import lexer
 
 _NOT_SQL = re.compile(r"OLEDB-MD|ADOMD|XML|SHAREPOINTLIST|SAPBW|ESSBASE|PBIDATASET|PQO|RS|DAX", re.IGNORECASE)
@@ -150,7 +150,7 @@ class Queries:
             kind = "tsql"
         if "msolap" in text.lower():
             provider = "OLEDB-MD"
-        return provider, described(text, name or scope, kind or "")
+        return provider, parse_connection_string(text, name or scope, kind or "")
 
     def _untraced(
         self, database: Database, names: list[str], values: list[Node], line: int, scope: str, cause: str

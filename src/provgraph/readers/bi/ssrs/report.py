@@ -8,6 +8,7 @@ from provgraph.readers.bi.publication import Publication
 from provgraph.readers.bi.ssrs.formulas import ITEM, formula, is_expression
 from provgraph.readers.bi.ssrs.queries import Queries
 from provgraph.readers.etl.rows import Rows, unknown_rows
+from provgraph.readers.files.safe_xml import Element, line_of
 from provgraph.readers.flow.nodes import (
     EXPRESSION,
     OPAQUE,
@@ -21,7 +22,6 @@ from provgraph.readers.flow.nodes import (
     opaque,
     rows_of,
 )
-from provgraph.readers.prov.safe_xml import Element, line_of
 
 _ITEMS = ("Textbox", "Chart", "GaugePanel", "Map", "Image", "Subreport", "CustomReportItem")
 _NOT_LAYOUT = {"DataSets", "DataSources", "ReportParameters", "Code", "Variables", "EmbeddedImages", "Filters"}

@@ -8,7 +8,7 @@ from provgraph.model.lineage import Reading, Settings
 from provgraph.model.schemas import Catalog
 from provgraph.readers.bi.publication import published
 from provgraph.readers.files import xml
-from provgraph.readers.files.archives import is_archive, lists, unpacked
+from provgraph.readers.files.archives import is_archive, may_contain, unpacked
 from provgraph.readers.registry import Source
 from provgraph.readers.sql.preprocess import reader as sql
 
@@ -24,7 +24,7 @@ def check(settings: Settings) -> None:
 
 def recognises(source: Source) -> bool:
     if is_archive(source.content):
-        return source.job.lower().endswith((".twbx", ".tdsx")) or lists(source.content, ".twb")
+        return source.job.lower().endswith((".twbx", ".tdsx")) or may_contain(source.content, ".twb")
     root, head = xml.root_name(source.content), xml.head_of(source.content)
     is_tableau = source.job.lower().endswith(_ENDINGS) or "tableausoftware" in head or "source-platform" in head
     return root in ("workbook", "datasource") and is_tableau

@@ -13,6 +13,7 @@ from provgraph.readers.etl.databases import Database, dialect_of
 from provgraph.readers.etl.embedded_sql import Sql, placeholder
 from provgraph.readers.etl.findings import Table
 from provgraph.readers.etl.rows import Rows, product_of, unknown_rows
+from provgraph.readers.files.safe_xml import Element, line_of
 from provgraph.readers.flow.nodes import (
     EXPRESSION,
     OPAQUE,
@@ -26,7 +27,6 @@ from provgraph.readers.flow.nodes import (
     opaque,
     rows_of,
 )
-from provgraph.readers.prov.safe_xml import Element, line_of
 
 _PARAMETER = re.compile(r"<(?:\[Parameters\]|Parameters)\.(?:\[(?:[^\]]|\]\])+\]|[^<>\n]+)>")
 _MADE_BY_UNIONS = ("Table Name", "Sheet", "Path", "File Paths")

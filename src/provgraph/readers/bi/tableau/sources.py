@@ -9,6 +9,7 @@ from provgraph.readers.bi.publication import Publication, field
 from provgraph.readers.bi.tableau.formulas import REFERENCE, formula, parts_of
 from provgraph.readers.bi.tableau.relations import Relations, infix, stored_fields, unbracketed
 from provgraph.readers.etl.findings import Table
+from provgraph.readers.files.safe_xml import Element, line_of
 from provgraph.readers.flow.collapse import DatasetWrite
 from provgraph.readers.flow.nodes import (
     EXPRESSION,
@@ -20,7 +21,6 @@ from provgraph.readers.flow.nodes import (
     leaf,
     rows_of,
 )
-from provgraph.readers.prov.safe_xml import Element, line_of
 
 PARAMETERS = "Parameters"
 _OBJECTS = "__tableau_internal_object_id__"

@@ -8,7 +8,7 @@ from provgraph.readers.bi.publication import Publication
 from provgraph.readers.bi.tableau.relations import published_table
 from provgraph.readers.bi.tableau.sheets import Sheet, write_dashboard
 from provgraph.readers.bi.tableau.sources import PARAMETERS, DataSource
-from provgraph.readers.prov.safe_xml import Element, line_of
+from provgraph.readers.files.safe_xml import Element, line_of
 
 _FLAGGED = re.compile(r"_\.fcp\.\w+\.(true|false)\.\.\.(.+)")
 

@@ -8,8 +8,8 @@ from provgraph.readers.etl.formulas import Language, Names, functions
 from provgraph.readers.etl.kettle.projects import is_on, text_of
 from provgraph.readers.etl.kettle.steps import KettleStep
 from provgraph.readers.etl.rows import Rows
+from provgraph.readers.files.safe_xml import Element
 from provgraph.readers.flow.nodes import Node, Origin, condition
-from provgraph.readers.prov.safe_xml import Element
 
 FORMULA = Language(
     re.compile(

@@ -12,9 +12,9 @@ from provgraph.readers.etl.kettle.projects import Project, is_on, text_of
 from provgraph.readers.etl.kettle.step_types import handler_for
 from provgraph.readers.etl.kettle.steps import KettleStep
 from provgraph.readers.etl.rows import Rows, merged
+from provgraph.readers.files.safe_xml import Element
 from provgraph.readers.files.xml import line_of, parse
 from provgraph.readers.flow.nodes import Node
-from provgraph.readers.prov.safe_xml import Element
 
 MAX_STEPS = 20_000
 _MAX_DEPTH = 20

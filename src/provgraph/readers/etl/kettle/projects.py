@@ -11,9 +11,9 @@ from provgraph.model.errors import InputError
 from provgraph.readers.etl.databases import Database
 from provgraph.readers.etl.findings import Findings, Table
 from provgraph.readers.etl.variables import as_sql_variables, expanded
+from provgraph.readers.files.safe_xml import Element
 from provgraph.readers.files.text import decode
 from provgraph.readers.files.xml import parse
-from provgraph.readers.prov.safe_xml import Element
 
 VARIABLE = re.compile(r"\$\{([^{}\s]+)\}|%%([\w.]+)%%")
 _OWN_FOLDER = re.compile(r"Internal\.\w+\.(?:Filename|Current|Repository)\.(?:Directory|Folder)")

@@ -10,6 +10,7 @@ from provgraph.readers.etl.embedded_sql import Sql, with_placeholders
 from provgraph.readers.etl.findings import Findings, Table
 from provgraph.readers.etl.kettle.projects import Project, is_on, text_of
 from provgraph.readers.etl.rows import Rows, merged, unknown_fields
+from provgraph.readers.files.safe_xml import Element
 from provgraph.readers.files.xml import line_of
 from provgraph.readers.flow.nodes import (
     EXPRESSION,
@@ -22,7 +23,6 @@ from provgraph.readers.flow.nodes import (
     passed,
     rows_of,
 )
-from provgraph.readers.prov.safe_xml import Element
 
 NamedValue = tuple[str, Node]
 

@@ -8,9 +8,9 @@ from provgraph.readers.etl.powercenter import lookups, tables, transformations
 from provgraph.readers.etl.powercenter.repository import RepositoryObject, key_of
 from provgraph.readers.etl.powercenter.sessions import SOURCE, TARGET, Key, instance_key
 from provgraph.readers.etl.powercenter.stages import Diagram, MappingRun, Outputs, PortValue, Stage
+from provgraph.readers.files.safe_xml import Element
 from provgraph.readers.files.xml import line_of
 from provgraph.readers.flow.nodes import opaque
-from provgraph.readers.prov.safe_xml import Element
 
 MAX_STAGES = 20_000
 _MAX_DEPTH = 20

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from provgraph.model.errors import InputError
 from provgraph.readers.etl.findings import Findings
+from provgraph.readers.files.safe_xml import Element
 from provgraph.readers.files.xml import line_of, parse, root_name
-from provgraph.readers.prov.safe_xml import Element
 
 _Objects = dict[tuple[str, str, str], list[Element]]  # by folder, kind and name
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from provgraph.readers.etl.powercenter.parameters import Parameters
 from provgraph.readers.etl.powercenter.repository import attributes_of, key_of
-from provgraph.readers.prov.safe_xml import Element
+from provgraph.readers.files.safe_xml import Element
 
 SOURCE, TARGET = "source definition", "target definition"
 

@@ -14,9 +14,9 @@ from provgraph.readers.etl.findings import Findings
 from provgraph.readers.etl.powercenter.parameters import Parameters
 from provgraph.readers.etl.powercenter.repository import Repository, RepositoryObject, attributes_of, key_of
 from provgraph.readers.etl.powercenter.sessions import Key, Session, SessionConnection
+from provgraph.readers.files.safe_xml import Element
 from provgraph.readers.files.xml import line_of
 from provgraph.readers.flow.nodes import Node, Origin, passed, rows_of
-from provgraph.readers.prov.safe_xml import Element
 
 # PowerCenter's own syntax for outer joins, which it turns into the database's.
 _BRACED_JOIN = re.compile(r"(?<!\$)\{(?=[^']{0,500}?\sjoin\s)(?:\s*oj\b)?((?:\$\{\w*\}|[^{}])*+)\}", re.IGNORECASE)

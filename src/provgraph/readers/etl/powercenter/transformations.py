@@ -9,6 +9,7 @@ from provgraph.readers.etl.powercenter.repository import key_of
 from provgraph.readers.etl.powercenter.stages import Outputs, PortValue, Stage
 from provgraph.readers.etl.rows import product_of
 from provgraph.readers.etl.targets import DELETE, INSERT, UPDATE
+from provgraph.readers.files.safe_xml import Element
 from provgraph.readers.files.xml import line_of
 from provgraph.readers.flow.nodes import (
     EXPRESSION,
@@ -21,7 +22,6 @@ from provgraph.readers.flow.nodes import (
     passed,
     rows_of,
 )
-from provgraph.readers.prov.safe_xml import Element
 
 _DROPS = re.compile(r"[(,]\s*error\s*\(", re.IGNORECASE)
 _ACTIONS = (INSERT, UPDATE, DELETE)  # in the order of their codes

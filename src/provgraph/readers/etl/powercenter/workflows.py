@@ -14,9 +14,9 @@ from provgraph.readers.etl.powercenter.parameters import Parameters, from_file, 
 from provgraph.readers.etl.powercenter.repository import Repository, attributes_of, key_of
 from provgraph.readers.etl.powercenter.sessions import Session
 from provgraph.readers.etl.powercenter.stages import MappingRun
+from provgraph.readers.files.safe_xml import Element
 from provgraph.readers.files.xml import line_of, parse
 from provgraph.readers.flow.nodes import Node
-from provgraph.readers.prov.safe_xml import Element
 from provgraph.readers.registry import Source
 
 _MAX_USES = 5_000

@@ -15,8 +15,8 @@ from provgraph.readers.etl.ssis.components import (
 )
 from provgraph.readers.etl.ssis.properties import id_of, settings_of
 from provgraph.readers.etl.targets import store
+from provgraph.readers.files.safe_xml import Element
 from provgraph.readers.flow.nodes import Node, has_sources, opaque, passed
-from provgraph.readers.prov.safe_xml import Element
 from provgraph.readers.sql import lexer
 
 # The property that is live in each AccessMode. The others may hold stale text.

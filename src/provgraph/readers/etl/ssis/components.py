@@ -14,6 +14,7 @@ from provgraph.readers.etl.ssis.connections import Connections
 from provgraph.readers.etl.ssis.properties import id_of, identifier, settings_of
 from provgraph.readers.etl.ssis.temp_tables import TempTables
 from provgraph.readers.etl.ssis.variables import Variables
+from provgraph.readers.files.safe_xml import Element
 from provgraph.readers.files.xml import line_of
 from provgraph.readers.flow.nodes import (
     EXPRESSION,
@@ -23,7 +24,6 @@ from provgraph.readers.flow.nodes import (
     passed,
     rows_of,
 )
-from provgraph.readers.prov.safe_xml import Element
 
 
 @dataclass(slots=True)

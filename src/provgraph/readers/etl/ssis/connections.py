@@ -5,13 +5,13 @@ from collections.abc import Iterator
 
 from provgraph.model.connections import Connection
 from provgraph.model.errors import InputError
-from provgraph.readers.etl.connection_strings import described
+from provgraph.readers.etl.connection_strings import parse_connection_string
 from provgraph.readers.etl.databases import Database, dialect_of
 from provgraph.readers.etl.findings import Findings, Table
 from provgraph.readers.etl.ssis.properties import expressions_of, id_of, members, property_of
 from provgraph.readers.etl.ssis.variables import Variables
+from provgraph.readers.files.safe_xml import Element
 from provgraph.readers.files.xml import parse
-from provgraph.readers.prov.safe_xml import Element
 
 _DATABASES = ("oledb", "ado", "odbc", "msora", "oracle", "teradata", "mstera")
 _WORKBOOKS = (".xls", ".xlsx", ".xlsm", ".xlsb")
@@ -63,7 +63,7 @@ class Connections:
             return Database.for_connection(self._findings, Connection(name), self._alone).with_product(
                 self._findings.source.settings.dialect or "tsql"
             )
-        connection = described(_text(manager, variables), name, dialect_of(_kind(manager)) or "")
+        connection = parse_connection_string(_text(manager, variables), name, dialect_of(_kind(manager)) or "")
         for key, field in (("servername", "server"), ("initialcatalog", "database")):
             value = variables.evaluated(expressions_of(manager).get(key, ""))
             connection = connection._replace(**{field: value}) if value and "${" not in value else connection
@@ -81,7 +81,7 @@ class Connections:
         _, manager = self._find(references)
         if manager is None:
             return ""
-        path = described(_text(manager, variables)).server
+        path = parse_connection_string(_text(manager, variables)).server
         path = variables.evaluated(expressions_of(manager).get("excelfilepath", "")) or path
         return path if _kind(manager) == "excel" or path.lower().endswith(_WORKBOOKS) else ""
 

@@ -8,8 +8,8 @@ from provgraph.readers.etl.ssis.components import (
     external_name,
 )
 from provgraph.readers.etl.ssis.properties import id_of, identifier, settings_of
+from provgraph.readers.files.safe_xml import Element
 from provgraph.readers.flow.nodes import EXPRESSION, Node, chosen, computed, condition, opaque, passed, rows_of
-from provgraph.readers.prov.safe_xml import Element
 
 
 def _reference(component: Component) -> Rows:

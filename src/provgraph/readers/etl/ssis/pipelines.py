@@ -9,8 +9,8 @@ from provgraph.readers.etl.ssis import adapters, lookups, transformations
 from provgraph.readers.etl.ssis.components import Component, DataFlow, Outputs, Package, lineage_of
 from provgraph.readers.etl.ssis.properties import id_of
 from provgraph.readers.etl.ssis.variables import Variables
+from provgraph.readers.files.safe_xml import Element
 from provgraph.readers.files.xml import line_of
-from provgraph.readers.prov.safe_xml import Element
 
 _DATABASE = r"(?:oledb|excel|adonet|(?:ssis)?odbc|datareader|(?:ssis)?oracle|teradata)"
 _HANDLERS: dict[str, Callable[[Component], Outputs]] = {

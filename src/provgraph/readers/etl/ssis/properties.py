@@ -2,7 +2,7 @@
 
 import re
 
-from provgraph.readers.prov.safe_xml import Element
+from provgraph.readers.files.safe_xml import Element
 
 _ESCAPE = re.compile(r"_x([0-9A-Fa-f]{4})_")
 

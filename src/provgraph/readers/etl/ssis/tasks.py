@@ -23,10 +23,10 @@ from provgraph.readers.etl.ssis.temp_tables import TempTables
 from provgraph.readers.etl.ssis.variables import VARIABLE, Variable, Variables
 from provgraph.readers.files.archives import is_archive, unpacked_all
 from provgraph.readers.files.companions import Nearby
+from provgraph.readers.files.safe_xml import Element
 from provgraph.readers.files.text import decode
 from provgraph.readers.files.xml import line_of, parse
 from provgraph.readers.flow.nodes import EXPRESSION, Node, Origin, chosen, has_sources, opaque
-from provgraph.readers.prov.safe_xml import Element
 from provgraph.readers.registry import Source
 
 _CONTAINER = re.compile(r"package|sequence|foreachloop|forloop|eventhandler|stock:on\w+|\Aon\w+\Z|\A\Z")

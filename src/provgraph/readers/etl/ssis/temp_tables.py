@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 
-from provgraph.readers.prov.safe_xml import Element
+from provgraph.readers.files.safe_xml import Element
 from provgraph.readers.sql import lexer
 
 _NAME = re.compile(

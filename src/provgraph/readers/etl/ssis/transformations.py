@@ -3,8 +3,8 @@
 from provgraph.readers.etl.rows import product_of
 from provgraph.readers.etl.ssis.components import Component, Outputs, columns_of, is_error, lineage_of
 from provgraph.readers.etl.ssis.properties import id_of, identifier, settings_of
+from provgraph.readers.files.safe_xml import Element
 from provgraph.readers.flow.nodes import EXPRESSION, Node, chosen, computed, condition, counted, opaque, passed
-from provgraph.readers.prov.safe_xml import Element
 
 _SOURCES = ("sourceinputcolumnlineageid", "copycolumnid", "inputcolumnlineageid", "sortcolumnid", "inputcolumnid")
 _AGGREGATES = ("", "COUNT({})", "COUNT(*)", "COUNT(DISTINCT {})", "SUM({})", "AVG({})", "MIN({})", "MAX({})")

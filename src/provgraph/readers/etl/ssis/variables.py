@@ -11,8 +11,8 @@ from provgraph.readers.etl.embedded_sql import Sql, bind_variables, report_unbou
 from provgraph.readers.etl.findings import Findings
 from provgraph.readers.etl.ssis.properties import is_on, members, property_of
 from provgraph.readers.etl.variables import MAX_LENGTH
+from provgraph.readers.files.safe_xml import Element
 from provgraph.readers.flow.nodes import Node, computed, has_sources
-from provgraph.readers.prov.safe_xml import Element
 
 CAST = r"\(\s*DT_\w+\s*(?:,\s*\d+\s*)*\)"
 STRING = r'L?"(?:[^"\\]|\\.)*+"'

@@ -29,7 +29,7 @@ from provgraph.readers.projects.models import (
 from provgraph.readers.registry import Source
 from provgraph.readers.sql import lexer
 from provgraph.readers.sql.dialects import rules_for
-from provgraph.readers.sql.preprocess.lines import Text, all_at, joined, starting_at
+from provgraph.readers.sql.preprocess.lines import MappedText, all_at, joined, starting_at
 from provgraph.readers.sql.preprocess.pipeline import Draft
 from provgraph.readers.sql.preprocess.reader import read_draft
 from provgraph.readers.sql.tables import Tables
@@ -156,10 +156,10 @@ class ActionFile:
             "success", datasets=(annotated_table(Dataset(table.name, table.parts, "table", columns=columns), metadata),)
         )
 
-    def _script(self, sections: Object, table: Target, created: str, is_incremental: bool) -> Text:
+    def _script(self, sections: Object, table: Target, created: str, is_incremental: bool) -> MappedText:
         """Join an action's sections into one script, with `created` in front of its query."""
 
-        def parts() -> Iterator[Text]:
+        def parts() -> Iterator[MappedText]:
             for name in ("pre_operations", "", "post_operations"):
                 text = self._section(sections.get(name, ()), table)
                 start = lead.end() if (lead := _LEAD.match(text.text)) else 0
@@ -169,15 +169,15 @@ class ActionFile:
                 if prefix and is_incremental and (where := sections.get("incremental_where")):
                     prefix += "SELECT * FROM ("
                     text = joined([text, all_at("\n) AS new_rows WHERE ", where[0][1]), self._section(where, table)])
-                yield Text(text.text[:start] + prefix + text.text[start:], text.lines)
+                yield MappedText(text.text[:start] + prefix + text.text[start:], text.lines)
                 yield all_at("\n;\n", text.lines[-1])
 
         return joined(parts())
 
-    def _section(self, pieces: list[list[Any]], table: Target) -> Text:
+    def _section(self, pieces: list[list[Any]], table: Target) -> MappedText:
         """Join the pieces of a section, with table names in place of the markers of `ref` and `self`."""
 
-        def text_of(text: str, line: int, is_code: bool) -> Text:
+        def text_of(text: str, line: int, is_code: bool) -> MappedText:
             def name(marker: re.Match[str]) -> str:
                 wanted = marker[1] and Target.of(self._compiled["refs"][int(marker[1])])
                 return self._sql_name(self._resolved(wanted, line) if wanted else table)
@@ -186,7 +186,7 @@ class ActionFile:
 
         return joined(text_of(*piece) for piece in pieces)
 
-    def _read(self, script: Text, catalog: Catalog) -> Reading:
+    def _read(self, script: MappedText, catalog: Catalog) -> Reading:
         if not script.text.strip():
             return Reading("success")
         return read_draft(Draft(self._source, script, self._rules.name), catalog, changed=True)

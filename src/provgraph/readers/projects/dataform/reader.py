@@ -51,4 +51,6 @@ def survey(source: Source) -> tuple[Set[str], Set[str]]:
 def read(source: Source, catalog: Catalog) -> Reading:
     from provgraph.readers.projects.dataform.actions import ActionFile
 
-    return scripts.masked(ActionFile(decode(source.content, source.settings.encoding), source, catalog).reading())
+    return scripts.with_masked_problems(
+        ActionFile(decode(source.content, source.settings.encoding), source, catalog).reading()
+    )

@@ -35,7 +35,7 @@ from provgraph.readers.projects.dbt.targets import (
     target_of,
     template_settings,
 )
-from provgraph.readers.projects.jinja.sandbox import sandboxed
+from provgraph.readers.sandbox import sandboxed
 from provgraph.readers.sql.dialects import GENERIC, rules_for
 from provgraph.readers.sql.parse.detect_dialect import detect_dialect
 

@@ -17,10 +17,10 @@ from provgraph.readers.projects.dbt.relations import Relations, written_name
 from provgraph.readers.projects.dbt.targets import session_schema
 from provgraph.readers.projects.dbt.templates import Compiled
 from provgraph.readers.projects.jinja.renderings import Renderings
-from provgraph.readers.projects.jinja.sandbox import sandboxed
 from provgraph.readers.registry import Source
+from provgraph.readers.sandbox import sandboxed
 from provgraph.readers.sql.dialects import Rules, rules_for
-from provgraph.readers.sql.preprocess.lines import Text, aligned, all_at
+from provgraph.readers.sql.preprocess.lines import MappedText, aligned, all_at
 from provgraph.readers.sql.preprocess.pipeline import Draft
 from provgraph.readers.sql.preprocess.reader import read_draft
 
@@ -74,7 +74,7 @@ class Compiler:
                     return rendered
         return _plain_sql(aligned(node.raw or built, built))
 
-    def read(self, sql: Text, opening: str = "") -> Reading:
+    def read(self, sql: MappedText, opening: str = "") -> Reading:
         """Read rendered SQL. `opening` is put in front of it, to turn a query into a statement that names its table."""
         draft = Draft(self.source, sql._replace(text=opening + sql.text), self.rules.name)
         reading = read_draft(draft, self.relations, changed=True)
@@ -120,7 +120,7 @@ def _with_target_schema(settings: Settings, target: Object, rules: Rules) -> Set
     return replace(settings, dialect=rules.name, default_schema=settings.default_schema or target_schema)
 
 
-def _plain_sql(sql: Text) -> Compiled:
+def _plain_sql(sql: MappedText) -> Compiled:
     """Wrap SQL that needs no rendering."""
     return Compiled(Renderings([sql], {}, []), [], [], {}, [])
 
@@ -161,7 +161,7 @@ def _process_without_placeholders(process: Process, columns: set[Name], tables: 
         return tuple(dict.fromkeys(name.whole() if name in columns else name for name in names))
 
     edges: dict[object, ProcessEdge] = {}
-    for edge in sorted(process.links, key=lambda edge: not columns.isdisjoint(edge[:2])):
+    for edge in sorted(process.edges, key=lambda edge: not columns.isdisjoint(edge[:2])):
         if not columns.isdisjoint(edge[:2]):
             kind = DATA if edge.kind == DATA else ROW_CONTROL
             edge = ProcessEdge(edge.source.whole(), edge.target.whole(), kind, edge.steps, opaque=True)
@@ -169,6 +169,6 @@ def _process_without_placeholders(process: Process, columns: set[Name], tables: 
         edges[edge[:3], edge.source_field, edge.target_field] = edge
     return process._replace(
         steps=tuple(step._replace(reads=widened(step.reads), writes=widened(step.writes)) for step in process.steps),
-        links=tuple(edges.values()),
+        edges=tuple(edges.values()),
         references=tuple(reference for reference in process.references if reference.column not in columns),
     )

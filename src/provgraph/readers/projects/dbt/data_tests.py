@@ -10,10 +10,10 @@ from provgraph.readers.files.json import Object, object_at, texts_at
 from provgraph.readers.merge_readings import with_problems
 from provgraph.readers.projects.dbt.compiler import QUERY_AS_VIEW, Compiler
 from provgraph.readers.projects.dbt.nodes import DbtNode, refs_in
-from provgraph.readers.projects.jinja.branches import union_of
-from provgraph.readers.projects.jinja.macro_calls import filled
+from provgraph.readers.projects.jinja.branches import read_all_branches
+from provgraph.readers.projects.jinja.macro_calls import fill_unknown_macros
 from provgraph.readers.sql import lexer
-from provgraph.readers.sql.preprocess.lines import Text, all_at
+from provgraph.readers.sql.preprocess.lines import MappedText, all_at
 
 OPERATION = "dbt test"
 
@@ -91,15 +91,15 @@ def _singular_test(compiler: Compiler, node: DbtNode) -> Reading:
     """Read a singular test, whose query's columns all become references."""
     renderings = compiler.compiled(node).renderings
 
-    def read(text: Text) -> Reading:
-        sql = filled(text, renderings.calls, compiler.rules, in_dbt=True)
+    def read(text: MappedText) -> Reading:
+        sql = fill_unknown_macros(text, renderings.calls, compiler.rules, in_dbt=True)
         return sql.reported(compiler.read(sql.text, QUERY_AS_VIEW))
 
-    reading = union_of(renderings, read)
+    reading = read_all_branches(renderings, read)
     lines: dict[Name, int] = {}
     for process in reading.processes:
         lines |= dict(process.references)
-        lines |= {edge.source: process.steps[edge.steps[0]].line for edge in process.links if edge.steps}
+        lines |= {edge.source: process.steps[edge.steps[0]].line for edge in process.edges if edge.steps}
     inputs = reading.inputs()
     datasets = [replace(dataset, type="dataset") for dataset in reading.datasets if dataset.name in inputs]
     datasets = [

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from hashlib import sha256
 
 from provgraph.model.errors import InputError
-from provgraph.readers.files.companions import Answers
+from provgraph.readers.files.companions import CompanionFiles
 from provgraph.readers.files.json import Object, objects_at, text_at, texts_at
 from provgraph.readers.projects.dbt.configs import HOOKS
 from provgraph.readers.projects.dbt.macros import MacroUsage
@@ -50,7 +50,7 @@ def _packed(value: object) -> bytes:
 
 def project_jobs(
     project: Project, head: str, job_of: Callable[[str], str], paths: Iterable[str]
-) -> Iterator[tuple[str, bytes, Answers]]:
+) -> Iterator[tuple[str, bytes, CompanionFiles]]:
     """Yield each file's path, content and companions.
 
     The file `head` also lists all the project's jobs, so that those which have left it can be retired.
@@ -178,7 +178,7 @@ def job_from(source: Source, listing: Object) -> Job:
     return Job(nodes, related, json.loads(blobs.contents[shared.settings]), shared, blobs)
 
 
-def sent_companions(job: str, files: Mapping[str, bytes]) -> Answers | None:
+def sent_companions(job: str, files: Mapping[str, bytes]) -> CompanionFiles | None:
     """Return the companions of a job from the files that a client uploaded with it, or None if any is missing."""
     try:
         shared = json.loads(listed := files[job + SUFFIX])["shared"]

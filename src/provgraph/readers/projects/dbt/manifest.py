@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from provgraph.model.errors import InputError
 from provgraph.model.lineage import Settings
-from provgraph.readers.files.companions import InTree, Tree
+from provgraph.readers.files.companions import Tree, TreeNearby
 from provgraph.readers.files.json import Object, object_at, objects_at, parse_object, text_at
 from provgraph.readers.files.text import ascii_head, decode
 from provgraph.readers.projects.dbt.nodes import DbtNode, Project
@@ -165,7 +165,7 @@ def add_catalogs(project: Project, tree: Tree, manifest: str) -> None:
     They are matched by table name and not by node, so that another target's catalog is never used.
     """
     entries = {}
-    for name, content in InTree(tree, manifest, ".")("*catalog*.json").items():
+    for name, content in TreeNearby(tree, manifest, ".")("*catalog*.json").items():
         try:
             catalog = parse_object(decode(content)) if artifact_kind(content) == "catalog" else {}
         except InputError as error:

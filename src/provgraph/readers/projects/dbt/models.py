@@ -25,11 +25,11 @@ from provgraph.readers.merge_readings import merged, with_problems
 from provgraph.readers.projects.dbt.compiler import Compiler
 from provgraph.readers.projects.dbt.nodes import DbtNode, refs_in
 from provgraph.readers.projects.dbt.templates import Compiled
-from provgraph.readers.projects.jinja.branches import union_of
-from provgraph.readers.projects.jinja.macro_calls import FilledText, filled
+from provgraph.readers.projects.jinja.branches import read_all_branches
+from provgraph.readers.projects.jinja.macro_calls import FilledText, fill_unknown_macros
 from provgraph.readers.sql import lexer
 from provgraph.readers.sql.dialects import Rules
-from provgraph.readers.sql.preprocess.lines import Text
+from provgraph.readers.sql.preprocess.lines import MappedText
 
 _CONFIG_SCOPE = "its configuration"  # the scope of steps that are not in the SQL
 _IDENTIFIER = re.compile(rf"""{lexer.STRING}|["`]([^"`]+)["`]|(\w+)\b(?!\s*[(.])""")
@@ -62,11 +62,13 @@ def _ephemeral_reading(compiler: Compiler, node: DbtNode) -> Reading:
     except InputError as error:
         return Reading("partial", problems=(Problem(error.line, str(error)),))
 
-    def read(text: Text) -> Reading:
-        sql = filled(text, renderings.calls, compiler.rules, in_dbt=True)
+    def read(text: MappedText) -> Reading:
+        sql = fill_unknown_macros(text, renderings.calls, compiler.rules, in_dbt=True)
         return compiler.read(sql.text, "CREATE TEMPORARY VIEW pg_query AS ")
 
-    errors = [problem for problem in union_of(renderings, read).problems if problem.status != "missing-metadata"]
+    errors = [
+        problem for problem in read_all_branches(renderings, read).problems if problem.status != "missing-metadata"
+    ]
     return with_problems(Reading("success"), errors)
 
 
@@ -92,12 +94,14 @@ class _Model:
         return reading
 
     def _read(self, compiled: Compiled) -> Reading:
-        def read(text: Text) -> Reading:
-            self._branches.append(sql := filled(text, compiled.renderings.calls, self._compiler.rules, in_dbt=True))
+        def read(text: MappedText) -> Reading:
+            self._branches.append(
+                sql := fill_unknown_macros(text, compiled.renderings.calls, self._compiler.rules, in_dbt=True)
+            )
             opening = f"CREATE VIEW {self._node.text('relation_name')} AS "
             return sql.reported(self._compiler.read(sql.text, opening))
 
-        return union_of(compiled.renderings, read)
+        return read_all_branches(compiled.renderings, read)
 
     def _shape(self, reading: Reading) -> Shape:
         created = (
@@ -137,9 +141,9 @@ class _Model:
         is_assumed = self._defaulted_variables or node.fields.get("name_varies")
         edges = (
             edge._replace(assumed=True) if is_assumed or edge.source.whole() in through_macros else edge
-            for edge in main.links
+            for edge in main.edges
         )
-        main = main._replace(operation=self._operation, routine=node.name, links=tuple(edges))
+        main = main._replace(operation=self._operation, routine=node.name, edges=tuple(edges))
         catalogued = self._relations.catalogued(node)
         defined = Shape(catalogued) if catalogued and not shape.complete else shape
         self._relations.file_tables[name] = defined
@@ -232,7 +236,7 @@ def _with_unknown_columns(process: Process, sources: dict[Dataset, int]) -> Proc
     """Add an opaque edge from each of these tables, for column edges that are not known."""
     target = process.targets[0]
     steps = list(process.steps)
-    edges = dict.fromkeys(process.links)
+    edges = dict.fromkeys(process.edges)
     names: set[Name] = {target, *(edge.source for edge in edges if edge.opaque and edge.kind == DATA)}
     for source, line in sources.items():
         if source.name not in names:
@@ -249,7 +253,7 @@ def _with_unknown_columns(process: Process, sources: dict[Dataset, int]) -> Proc
                     writes=(target,),
                 )
             )
-    return process._replace(steps=tuple(steps), links=tuple(edges))
+    return process._replace(steps=tuple(steps), edges=tuple(edges))
 
 
 def _with_materialisation(
@@ -291,18 +295,18 @@ def _columns_in(expression: str, columns: Sequence[Column]) -> list[str]:
 def _with_step(process: Process, role: str, text: str, keys: Sequence[str], target: Name, kind: str) -> Process:
     """Add a step with edges to `target` from all the sources of these columns of the model."""
     named = {target.child(key) for key in keys}
-    into_columns = [edge for edge in process.links if edge.target in named]
+    into_columns = [edge for edge in process.edges if edge.target in named]
     if not into_columns:
         return process
     after = tuple(position for position, step in enumerate(process.steps) if named.intersection(step.writes))
     step = ProcessStep(
         role, text, max(step.line for step in process.steps), _CONFIG_SCOPE, after=after, writes=(target,)
     )
-    edges = {(*edge[:3], edge.source_field, edge.target_field): edge for edge in process.links}
+    edges = {(*edge[:3], edge.source_field, edge.target_field): edge for edge in process.edges}
     for edge in into_columns:
         edge_kind = COLUMN_CONTROL if kind == DATA and edge.kind != DATA else kind
         added = ProcessEdge(
             edge.source, target, edge_kind, (len(process.steps),), assumed=edge.assumed, source_field=edge.source_field
         )
         edges.setdefault((edge.source, target, edge_kind, edge.source_field, ""), added)
-    return process._replace(steps=(*process.steps, step), links=tuple(edges.values()))
+    return process._replace(steps=(*process.steps, step), edges=tuple(edges.values()))

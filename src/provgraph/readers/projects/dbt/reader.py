@@ -72,7 +72,7 @@ def read(source: Source, catalog: Catalog) -> Reading:
         compiler.job.settings.get("note") if listing["members"] else "",
         *(node.text("note") for node in compiler.job.nodes),
     ]
-    return scripts.masked(replace(reading, notes=(*filter(None, notes), *reading.notes)))
+    return scripts.with_masked_problems(replace(reading, notes=(*filter(None, notes), *reading.notes)))
 
 
 def _node_readings(compiler: Compiler, layer: SemanticLayer, node: DbtNode) -> Iterator[Reading]:

@@ -103,7 +103,7 @@ class SemanticLayer:
                     )
                     for step in process.steps
                 ),
-                links=tuple(edge._replace(target=names[edge.target], flows=None) for edge in process.links),
+                edges=tuple(edge._replace(target=names[edge.target], flows=None) for edge in process.edges),
             )
             for process in reading.processes
         )

@@ -11,7 +11,7 @@ from provgraph.readers.projects.dbt.jobs import Blobs
 from provgraph.readers.projects.dbt.nodes import BUILT, DbtNode, Index, Project, Ref
 from provgraph.readers.projects.dbt.properties import new_node
 from provgraph.readers.projects.dbt.relations import written_name
-from provgraph.readers.projects.jinja.sandbox import sandboxed
+from provgraph.readers.sandbox import sandboxed
 from provgraph.readers.sql.dialects import rules_for
 
 _PARTS = ("database", "schema", "alias")

@@ -15,9 +15,9 @@ from provgraph.readers.projects.dbt.nodes import DbtNode, Ref
 from provgraph.readers.projects.dbt.scope import Scope
 from provgraph.readers.projects.jinja.renderings import Renderings
 from provgraph.readers.projects.jinja.runner import RefusedError, rendered, run_all_branches, template_errors
-from provgraph.readers.projects.jinja.sandbox import Ask
+from provgraph.readers.sandbox import Ask
 from provgraph.readers.sql import lexer
-from provgraph.readers.sql.preprocess.lines import Text, all_at, edited, joined, starting_at
+from provgraph.readers.sql.preprocess.lines import MappedText, all_at, edited, joined, starting_at
 
 _CACHE_SIZE = 64
 _NAME_CONFIGS = ("database", "schema", "alias")
@@ -76,7 +76,7 @@ def parse(ask: Ask, shared: Shared, node: DbtNode) -> Parsed:
     """
     scopes: list[Scope] = []
 
-    def run() -> Text:
+    def run() -> MappedText:
         scopes.append(_parse_scope(ask, shared, node))
         return rendered(node.raw, scopes[-1])
 
@@ -128,10 +128,10 @@ def compile_node(ask: Ask, shared: Shared, node: DbtNode, source: str, related: 
     scopes: list[Scope] = []
     main_scopes: list[Scope] = []
 
-    def run(node: DbtNode, source: str, is_main: bool = False) -> Text:
-        ctes: dict[str, Text | None] = {}
+    def run(node: DbtNode, source: str, is_main: bool = False) -> MappedText:
+        ctes: dict[str, MappedText | None] = {}
 
-        def text_of(model: DbtNode, source: str, line: int | None) -> Text:
+        def text_of(model: DbtNode, source: str, line: int | None) -> MappedText:
             scope = Scope(settings, library, model, related, columns, lambda: _fetched(ask, shared.graph))
             scopes.append(scope)
             main_scopes.extend([scope] if is_main and line is None else [])
@@ -163,7 +163,7 @@ def compile_node(ask: Ask, shared: Shared, node: DbtNode, source: str, related: 
     )
 
 
-def _ephemeral_text(node: DbtNode, line: int, text_of: Callable[[DbtNode, str, int], Text]) -> Text:
+def _ephemeral_text(node: DbtNode, line: int, text_of: Callable[[DbtNode, str, int], MappedText]) -> MappedText:
     """Render an ephemeral model, with all its lines mapped to the `ref` that brings it in."""
     try:
         return all_at(text_of(node, node.raw or node.compiled, line).text.strip().rstrip(";"), line)
@@ -171,7 +171,7 @@ def _ephemeral_text(node: DbtNode, line: int, text_of: Callable[[DbtNode, str, i
         raise type(error)(f"in the ephemeral model {node.name}, {error}", line) from error.__cause__
 
 
-def _with_ctes(query: Text, ctes: Mapping[str, Text]) -> Text:
+def _with_ctes(query: MappedText, ctes: Mapping[str, MappedText]) -> MappedText:
     """Put CTEs in front of a query, joining its own WITH clause if it has one."""
     if not ctes:
         return query

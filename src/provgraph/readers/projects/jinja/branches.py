@@ -6,10 +6,10 @@ from dataclasses import replace
 from provgraph.model.lineage import Problem, Reading
 from provgraph.readers.merge_readings import merged, with_problems
 from provgraph.readers.projects.jinja.renderings import Renderings
-from provgraph.readers.sql.preprocess.lines import Text
+from provgraph.readers.sql.preprocess.lines import MappedText
 
 
-def union_of(renderings: Renderings, read: Callable[[Text], Reading]) -> Reading:
+def read_all_branches(renderings: Renderings, read: Callable[[MappedText], Reading]) -> Reading:
     """Return the union of the renderings' readings, with a problem or a note if not every branch was read."""
     readings = _without_impossible(renderings.texts, [read(text) for text in renderings.texts])
     problems = [Problem(line, f"in one of its branches, {message}") for message, line in renderings.failures]
@@ -26,7 +26,7 @@ def union_of(renderings: Renderings, read: Callable[[Text], Reading]) -> Reading
     return reading
 
 
-def _without_impossible(texts: Sequence[Text], readings: list[Reading]) -> list[Reading]:
+def _without_impossible(texts: Sequence[MappedText], readings: list[Reading]) -> list[Reading]:
     """Drop the failed readings whose words all occur in successful ones.
 
     Contradictory conditions give SQL that does not parse, which is not a problem as long as no text is lost.
@@ -42,5 +42,5 @@ def _without_impossible(texts: Sequence[Text], readings: list[Reading]) -> list[
     ]
 
 
-def _words(text: Text) -> set[str]:
+def _words(text: MappedText) -> set[str]:
     return set(text.text.replace(",", " ").replace("(", " ").replace(")", " ").split())

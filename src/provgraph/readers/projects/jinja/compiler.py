@@ -7,7 +7,7 @@ from jinja2 import Template, nodes
 from jinja2.visitor import NodeTransformer
 
 from provgraph.readers.projects.jinja.environment import ENVIRONMENT
-from provgraph.readers.sql.preprocess.lines import Text, all_at, joined, starting_at
+from provgraph.readers.sql.preprocess.lines import MappedText, all_at, joined, starting_at
 
 MAX_OUTPUT = 2**24  # characters
 # No file that is read as text holds a NUL. `t` starts the template's own text, and `v` a value.
@@ -89,7 +89,7 @@ def last_line(output: str) -> int:
     return max((int(mark[2]) for mark in _MARK.finditer(output)), default=1)
 
 
-def with_lines(output: str, source: str) -> Text:
+def with_lines(output: str, source: str) -> MappedText:
     """Remove the markers from output, and map each of its lines to a line of the template.
 
     A value maps to its tag, except for lines that occur verbatim in the file, as those of a `set` block or a macro do.
@@ -102,7 +102,9 @@ def with_lines(output: str, source: str) -> Text:
         if kind == "t" or "\n" not in text:
             pieces.append(starting_at(text, line))
         else:
-            pieces.append(Text(text, [line_numbers.get(text_line.strip()) or line for text_line in text.split("\n")]))
+            pieces.append(
+                MappedText(text, [line_numbers.get(text_line.strip()) or line for text_line in text.split("\n")])
+            )
     return joined(pieces, MAX_OUTPUT)
 
 

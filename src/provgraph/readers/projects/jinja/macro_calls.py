@@ -12,9 +12,9 @@ from provgraph.readers.merge_readings import with_problems
 from provgraph.readers.projects.jinja.renderings import NO_SCHEMA, UnknownCall
 from provgraph.readers.sql import lexer
 from provgraph.readers.sql.dialects import Rules
-from provgraph.readers.sql.preprocess.lines import Edit, Text, edited
-from provgraph.readers.sql.preprocess.restoring import restored
-from provgraph.readers.sql.preprocess.scanning import Use, scan
+from provgraph.readers.sql.preprocess.lines import Edit, MappedText, edited
+from provgraph.readers.sql.preprocess.source_map import restored
+from provgraph.readers.sql.preprocess.variable_uses import Use, scan
 from provgraph.readers.sql.query.macros import FUNCTION
 
 _NOT_COLUMNS = re.compile(
@@ -39,7 +39,7 @@ _ITEM_ENDS = re.compile(rf"(?:\s|{lexer.LINE_COMMENT})*(?:[,)]|from\b|\{{\{{|\Z)
 class FilledText:
     """A rendering whose unknown macros are replaced with SQL."""
 
-    text: Text
+    text: MappedText
     problems: list[Problem] = field(default_factory=list)
     placeholders: set[str] = field(default_factory=set)  # those that the problems are about
     tables: list[str] = field(default_factory=list)  # those passed to macros
@@ -73,7 +73,9 @@ def _with_plain_advice(problem: Problem) -> Problem:
     return replace(problem, message=_COMPUTED.sub(r"--var \1=VALUE", problem.message))
 
 
-def filled(text: Text, calls: Mapping[str, UnknownCall], rules: Rules, in_dbt: bool = False) -> FilledText:
+def fill_unknown_macros(
+    text: MappedText, calls: Mapping[str, UnknownCall], rules: Rules, in_dbt: bool = False
+) -> FilledText:
     """Replace the unknown macro calls in a rendering with SQL.
 
     With `in_dbt`, the file is one query, and even a macro that seems to give a constant is reported.

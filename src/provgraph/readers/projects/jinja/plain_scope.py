@@ -14,8 +14,8 @@ from provgraph.readers.projects.jinja.compiler import compiled
 from provgraph.readers.projects.jinja.environment import ENVIRONMENT
 from provgraph.readers.projects.jinja.renderings import NO_SCHEMA, Renderings, TableName
 from provgraph.readers.projects.jinja.runner import rendered, run_all_branches
-from provgraph.readers.projects.jinja.sandbox import Ask
 from provgraph.readers.projects.jinja.unknown import Unknown, constant
+from provgraph.readers.sandbox import Ask
 
 NO_DEFAULT: Any = object()
 # Airflow's own objects, whose methods do not write SQL.

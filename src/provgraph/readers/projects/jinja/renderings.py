@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from provgraph.readers.sql.preprocess.lines import Text
+from provgraph.readers.sql.preprocess.lines import MappedText
 
 NO_SCHEMA = "pg_target"  # qualifies a table whose schema is not known, so that no CTE of its name hides it
 
@@ -28,7 +28,7 @@ class Failure(NamedTuple):
 class Renderings(NamedTuple):
     """A template's distinct outputs, with their lines mapped to the template's."""
 
-    texts: list[Text]
+    texts: list[MappedText]
     calls: dict[str, UnknownCall]  # by their placeholders in the texts
     failures: list[Failure]  # of the runs that failed while others succeeded
     all_branches: bool = True

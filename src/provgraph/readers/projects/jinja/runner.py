@@ -14,10 +14,10 @@ from provgraph.readers.projects.jinja.choices import Choices
 from provgraph.readers.projects.jinja.compiler import MAX_OUTPUT, compiled, last_line, with_lines
 from provgraph.readers.projects.jinja.environment import SCOPE
 from provgraph.readers.projects.jinja.renderings import Failure, Renderings, UnknownCall
-from provgraph.readers.projects.jinja.sandbox import TOO_LARGE, TOO_LONG, OutOfTime
 from provgraph.readers.projects.jinja.unknown import COLUMN_TYPE, unknown_calls
+from provgraph.readers.sandbox import TOO_LARGE, TOO_LONG, OutOfTime
 from provgraph.readers.sql import lexer
-from provgraph.readers.sql.preprocess.lines import Text
+from provgraph.readers.sql.preprocess.lines import MappedText
 
 Scope = Callable[[str], object]  # gives the value of a name that the template does not set
 
@@ -33,7 +33,7 @@ class RaisedError(TemplateRuntimeError):
     """The template raised an error on purpose, so this branch is not one that its caller would take."""
 
 
-def rendered(source: str, scope: Scope) -> Text:
+def rendered(source: str, scope: Scope) -> MappedText:
     """Render a template once, with its lines mapped to the source."""
     with template_errors():
         pieces, size = [], 0
@@ -46,13 +46,13 @@ def rendered(source: str, scope: Scope) -> Text:
         return with_lines("".join(pieces), source)
 
 
-def run_all_branches(run: Callable[[], Text], once: bool = False) -> Renderings:
+def run_all_branches(run: Callable[[], MappedText], once: bool = False) -> Renderings:
     """Call `run` for each outcome of the unknown conditions, and collect the distinct outputs.
 
     If every run fails, the first error is raised. With `once`, it stops after the first run that succeeds.
     """
     choices = Choices()
-    texts: dict[str, Text] = {}
+    texts: dict[str, MappedText] = {}
     errors: list[InputError] = []
     calls: dict[str, UnknownCall] = {}
     unknown_calls.set(calls)

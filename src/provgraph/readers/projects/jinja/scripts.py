@@ -6,8 +6,8 @@ from functools import partial
 from provgraph.model.errors import InputError
 from provgraph.readers.files.text import decode
 from provgraph.readers.projects.jinja.renderings import Renderings
-from provgraph.readers.projects.jinja.sandbox import sandboxed
 from provgraph.readers.registry import Source
+from provgraph.readers.sandbox import sandboxed
 from provgraph.readers.sql import lexer
 
 _BLOCK = r"\{%[-+]?\s*(?:if|for|set|macro|include|import|from|raw|do|call|filter|with|block|extends|snapshot)\b"

@@ -94,9 +94,9 @@ def with_assumed_tables(reading: Reading, tables: Collection[Name], message: str
     def touches(edge: ProcessEdge) -> bool:
         return edge.source.whole() in tables or edge.target.whole() in tables
 
-    lines = [process.line for process in reading.processes if any(map(touches, process.links))]
+    lines = [process.line for process in reading.processes if any(map(touches, process.edges))]
     processes = tuple(
-        process._replace(links=tuple(edge._replace(assumed=True) if touches(edge) else edge for edge in process.links))
+        process._replace(edges=tuple(edge._replace(assumed=True) if touches(edge) else edge for edge in process.edges))
         for process in reading.processes
     )
     return with_missing_metadata(replace(reading, processes=processes), lines, message) if lines else reading

@@ -9,7 +9,7 @@ from provgraph.model.lineage import Definition, Reading
 from provgraph.model.names import Column, Name, fact_name
 from provgraph.model.schemas import Catalog, Shape
 from provgraph.readers.database.comments import with_comments
-from provgraph.readers.files.companions import Answers, Noting
+from provgraph.readers.files.companions import CompanionFiles, RecordingNearby
 from provgraph.readers.files.text import decode
 from provgraph.readers.projects.scripts.assumptions import (
     with_assumed_tables,
@@ -23,7 +23,7 @@ from provgraph.readers.projects.scripts.queries import QueryFile
 from provgraph.readers.projects.scripts.usage import TableName, use_facts
 from provgraph.readers.registry import Source
 from provgraph.readers.sql.dialects import GENERIC, rules_for
-from provgraph.readers.sql.migrations.reader import standing_in
+from provgraph.readers.sql.migrations.reader import placement_in
 from provgraph.readers.sql.parse.detect_dialect import dialect_scores
 from provgraph.readers.sql.preprocess import reader as preprocessing
 
@@ -91,7 +91,7 @@ def ask_companions(source: Source, catalog: Catalog) -> None:
     Only a template is really read, as it may include others.
     """
     text = decode(source.content, source.settings.encoding)
-    standing_in(source, text)
+    placement_in(source, text)
     if "{%" in text:
         read(source, catalog)
     else:
@@ -116,7 +116,7 @@ class _Script:
         self._source = replace(source, settings=replace(source.settings, variables=variables, default_schema=schema))
         self._has_projects = rules_for(dialect or GENERIC).has_projects
         self._resolved: dict[Name, Name] = {}  # the partial names of the latest reading, with their tables
-        self._templates: Answers = {}  # those that it has read
+        self._templates: CompanionFiles = {}  # those that it has read
 
     def reading(self) -> Reading:
         reading = QueryFile(self._source, self._catalog, self._read).reading(self._text)
@@ -149,7 +149,7 @@ class _Script:
                 self._catalog, self._source.job, self._defaults.examples.values(), self._has_projects
             )
             view.overrides, view.refused = overrides, refused
-            nearby = Noting(self._source.nearby)
+            nearby = RecordingNearby(self._source.nearby)
             reading = _read_with_comments(replace(self._source, nearby=nearby), view)
             created = {definition.dataset for definition in reading.definitions if definition.action == "create"}
             wrong = (
@@ -195,7 +195,7 @@ def _with_examples(reading: Reading, defaults: Defaults, reported: set[Name]) ->
             tables | short,
             options + ["--default-schema"] * bool(short),
         )
-    has_columns = any(edge.source.column for process in reading.processes for edge in process.links)
+    has_columns = any(edge.source.column for process in reading.processes for edge in process.edges)
     labels = ", ".join(dataset.label for dataset in reading.datasets if dataset.name in tables)
     message = (
         f"names are assumed from the command in its comment: {labels}. Give the real ones with {' and '.join(options)}."
@@ -207,7 +207,7 @@ def _inclusion_fact(namespace: str, job: str) -> Name:
     return fact_name(namespace, "part", posixpath.normpath(job))
 
 
-def _inclusion_facts(text: str, source: Source, templates: Answers) -> Iterator[Definition]:
+def _inclusion_facts(text: str, source: Source, templates: CompanionFiles) -> Iterator[Definition]:
     """Yield a fact for each template that the script includes or extends. Importing macros does not count."""
     contents = {path: content for files in templates.values() for path, content in files.items()}
     texts = [text, *(decode(content, source.settings.encoding) for content in contents.values())] if contents else []

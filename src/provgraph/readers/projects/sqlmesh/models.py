@@ -36,7 +36,7 @@ from provgraph.readers.sql import lexer
 from provgraph.readers.sql.dialects import Rules, rules_for
 from provgraph.readers.sql.parse.detect_dialect import detect_dialect
 from provgraph.readers.sql.preprocess import reader as scripts
-from provgraph.readers.sql.preprocess.restoring import restored
+from provgraph.readers.sql.preprocess.source_map import restored
 from provgraph.readers.sql.tables import Tables
 
 MAX_BLUEPRINTS = 500

@@ -37,4 +37,4 @@ def read(source: Source, catalog: Catalog) -> Reading:
 
     text = decode(source.content, source.settings.encoding)
     reading = ProjectFile(text, source, catalog).reading()
-    return scripts.masked(replace(reading, processes=tuple(dict.fromkeys(reading.processes))))
+    return scripts.with_masked_problems(replace(reading, processes=tuple(dict.fromkeys(reading.processes))))

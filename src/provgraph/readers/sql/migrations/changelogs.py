@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from provgraph.model.migrations import SeriesPosition
 from provgraph.readers.files.companions import Nearby
-from provgraph.readers.sql.migrations.places import natural
+from provgraph.readers.sql.migrations.placement import natural
 
 _FOLDER = re.compile(r"changelog|changeset|liquibase", re.IGNORECASE)
 _FORMATTED = re.compile(r"--\s*liquibase formatted sql", re.IGNORECASE)

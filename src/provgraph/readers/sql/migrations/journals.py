@@ -20,7 +20,7 @@ from provgraph.model.migrations import (
 from provgraph.model.names import Column, Dataset, Name, fact_name
 from provgraph.model.schemas import Catalog
 from provgraph.readers.merge_readings import with_problems
-from provgraph.readers.sql.migrations.gone import problem_about
+from provgraph.readers.sql.migrations.removed_objects import problem_about
 from provgraph.readers.sql.migrations.superseded import Superseded
 from provgraph.readers.sql.statements import marks
 from provgraph.readers.sql.statements.dataset_edges import is_beside, with_dataset_links
@@ -144,7 +144,7 @@ def in_order_of_lines(reading: Reading) -> Reading:
 
 def _move(process: Process) -> Event:
     """Return the event for a process that moves data."""
-    edges = tuple(edge._replace(steps=(), flows=None) for edge in process.links if not is_beside(edge))
+    edges = tuple(edge._replace(steps=(), flows=None) for edge in process.edges if not is_beside(edge))
     uses = [name for name, _ in process.references] + [name for step in process.steps for name in step.reads]
     return Event(migrations.MOVE, process.line, process.targets, "", tuple(dict.fromkeys(uses)), edges)
 
@@ -194,7 +194,7 @@ def _remaining(entry: _Entry) -> Process | None:
     if end_state is None:
         return process
     sources, targets = dict(end_state.names), dict(end_state.targets)
-    original = [edge for edge in process.links if not is_beside(edge)]
+    original = [edge for edge in process.edges if not is_beside(edge)]
     edges = [_with_steps(edge, original[position]) for position, edge in end_state.edges]
     steps = tuple(
         step._replace(reads=_renamed(step.reads, sources), writes=_renamed(step.writes, targets))
@@ -206,7 +206,7 @@ def _remaining(entry: _Entry) -> Process | None:
     return process._replace(
         targets=written,
         steps=steps if edges else (),
-        links=with_dataset_links(edges),
+        edges=with_dataset_links(edges),
         references=tuple(dict.fromkeys(references)),
     )
 
@@ -244,7 +244,7 @@ def _datasets(
     names += (definition.dataset for definition in reading.definitions if not definition.dataset.is_table)
     for process in processes:
         names += (*process.targets, *(name for name, _ in process.references))
-        names += (name for edge in process.links for name in (edge.source, edge.target))
+        names += (name for edge in process.edges for name in (edge.source, edge.target))
         names += (name for step in process.steps for name in (*step.reads, *step.writes))
     before = {dataset.name: dataset for dataset in reading.datasets}
     defined = {new: before[old] for old, new in last.items() if new and old in before}

@@ -9,9 +9,9 @@ from provgraph.model.names import Name, fact_name
 from provgraph.model.schemas import Catalog, Shape
 from provgraph.readers.registry import Source
 from provgraph.readers.sql.migrations.changelogs import LEFT_OUT, place_in_changelog
-from provgraph.readers.sql.migrations.gone import without_gone
 from provgraph.readers.sql.migrations.journals import at_the_end, in_order_of_lines
-from provgraph.readers.sql.migrations.places import Placement, standing_of, votes_of
+from provgraph.readers.sql.migrations.placement import Placement, placement_of, votes_of
+from provgraph.readers.sql.migrations.removed_objects import without_gone
 from provgraph.readers.sql.tables import MIGRATION
 
 _DECLARING = ("CREATE TABLE", "CREATE VIEW", "ALTER TABLE")
@@ -27,7 +27,7 @@ def read(
     job, settings, text = source.job, source.settings, _rough_text(source)
     if settings.harvest:
         return read_script(source, catalog)
-    placement, facts = standing_in(source, text), []
+    placement, facts = placement_in(source, text), []
     if placement and placement.undoes:
         return Reading("success", notes=("It undoes a migration, so it is not read.",))
     if placement and placement.place == LEFT_OUT:
@@ -60,9 +60,9 @@ def _rough_text(source: Source) -> str:
     return source.content.decode("latin-1").replace("\0", "").lstrip("\xef\xbb\xbf\xff\xfe")
 
 
-def standing_in(source: Source, text: str) -> Placement | None:
+def placement_in(source: Source, text: str) -> Placement | None:
     """Return a file's placement among migrations. This reads the changelogs around it."""
-    placement = standing_of(source.job, text, source.nearby)
+    placement = placement_of(source.job, text, source.nearby)
     position = None if placement and placement.undoes else place_in_changelog(source.job, text, source.nearby)
     return Placement(position, certain=True) if position else placement
 
@@ -76,7 +76,7 @@ def _declared(reading: Reading) -> list[Name]:
     moves = (
         process
         for process in reading.processes
-        if process.links and not process.routine and process.operation not in _DECLARING
+        if process.edges and not process.routine and process.operation not in _DECLARING
     )
     filled = {name for process in moves for name in process.targets if name.is_table}
     if filled or not any(name.is_table for name in created):

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from sqlglot import exp
 
 from provgraph.model.errors import InputError
-from provgraph.readers.sql.parse import columns, creates, repairs, respelling
+from provgraph.readers.sql.parse import columns, creates, misreadings, repairs
 from provgraph.readers.sql.parse.words import ANY, NAME, WORD, Words, one_of, words_of
 
 _HEAD = (
@@ -92,7 +92,7 @@ def _actions(item: Words, table: exp.Expr) -> Iterator[exp.Expr]:
         rf"(?:ALTER|MODIFY) (?:COLUMN )?(?P<name>{WORD})(?:SET DATA )?TYPE (?P<type>{ANY})(?:USING |$)"
     ):
         if parts.after:
-            value = respelling.parse(item.of("SELECT", parts.after)).expressions[0]
+            value = misreadings.parse(item.of("SELECT", parts.after)).expressions[0]
             yield exp.AlterColumn(this=parts["name"].identifier(), using=value)
         yield from _retyped(item.of(parts["name"], parts["type"]))
     elif parts := item.match(rf"(?:MODIFY (?:COLUMN )?|ALTER COLUMN ){_EXISTS}(?!{_NOT_A_COLUMN})(?=\S)"):

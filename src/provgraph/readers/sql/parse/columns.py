@@ -6,7 +6,7 @@ from sqlglot import exp
 
 from provgraph.model.errors import InputError
 from provgraph.model.schemas import GENERATED
-from provgraph.readers.sql.parse import respelling
+from provgraph.readers.sql.parse import misreadings
 from provgraph.readers.sql.parse.words import ANY, NAME, WORD, Words, one_of
 
 DEFAULT = "default"  # the key of a column's default in its definition's `meta`
@@ -61,7 +61,7 @@ def _default(rest: Words) -> exp.Expr | None:
         return None
     end = keyword.after.search(rf"{_FORMULA_END}|ON UPDATE |REFERENCES |CHECK ")
     with suppress(InputError):  # a default need not parse
-        value: exp.Expr = respelling.parse(rest.of("SELECT", end.before if end else keyword.after)).expressions[0]
+        value: exp.Expr = misreadings.parse(rest.of("SELECT", end.before if end else keyword.after)).expressions[0]
         return value.unnest() if value.find(exp.Column) else None
     return None
 
@@ -81,7 +81,7 @@ def column(item: Words, mark: str = "") -> exp.ColumnDef:
         end = computed.after.search(_FORMULA_END)
         bracketed = computed.after.match(r"\(\) (?=[A-Z]|$)")
         formula = bracketed[0] if bracketed else end.before if end else computed.after
-        value = respelling.parse(item.of("SELECT", formula)).expressions[0]
+        value = misreadings.parse(item.of("SELECT", formula)).expressions[0]
         definition.set("constraints", [exp.ComputedColumnConstraint(this=value.unnest())])
     elif item.rules.syntax.defaults_use_columns and (value := _default(rest)):
         definition.meta[DEFAULT] = value

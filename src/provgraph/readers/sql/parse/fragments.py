@@ -15,7 +15,7 @@ class SqlSyntaxError(InputError):
     """The statement is not SQL of this dialect, as far as the parser knows it."""
 
 
-def masked(text: str) -> str:
+def masked_statement(text: str) -> str:
     """Return a statement with all its strings masked if any of them may be a secret. It keeps its lines."""
     if not may_take_credentials(text):
         return text
@@ -25,7 +25,7 @@ def masked(text: str) -> str:
 def fragment_of(piece: Piece, line: int) -> str:
     """Return the masked line of a statement that a report shows."""
     index = max(line - piece.line, 0)
-    lines = masked(piece.text).split("\n", index + 1)
+    lines = masked_statement(piece.text).split("\n", index + 1)
     return lines[min(index, len(lines) - 1)].strip()[:_LENGTH]
 
 

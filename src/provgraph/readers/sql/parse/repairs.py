@@ -5,7 +5,7 @@ import re
 from sqlglot import exp
 from sqlglot.tokenizer_core import TokenType as T
 
-from provgraph.readers.sql.parse import respelling, strictness, vendors
+from provgraph.readers.sql.parse import misreadings, strictness, vendors
 from provgraph.readers.sql.parse.fragments import SqlSyntaxError
 from provgraph.readers.sql.parse.rewrite import ALL_DIALECTS, Rewrite, Stage, replace
 from provgraph.readers.sql.parse.words import ANY, NAME, WORD, Words, one_of
@@ -48,12 +48,12 @@ def parse(words: Words) -> exp.Expr:
         repaired = _repaired(words)  # sqlglot would take the modifier for a table
     else:
         try:
-            return respelling.parse(words)
+            return misreadings.parse(words)
         except SqlSyntaxError:
             repaired = _repaired(words)
             if repaired is words:
                 raise
-    tree = respelling.parse(repaired)
+    tree = misreadings.parse(repaired)
     tree.meta["top"] = bool(words.search(_AFTER_VERB + "TOP "))  # so not every row is changed
     return tree
 

@@ -3,7 +3,7 @@
 from sqlglot import exp
 
 from provgraph.model.errors import InputError
-from provgraph.readers.sql.parse import creates, repairs, respelling, strictness
+from provgraph.readers.sql.parse import creates, misreadings, repairs, strictness
 from provgraph.readers.sql.parse.words import ANY, NAME, Words, words_of
 
 _TABLE = rf"(?P<name>{NAME})(?P<columns>\(\) )?"
@@ -34,7 +34,7 @@ def transfer(words: Words) -> exp.Expr | None:
     if parts := words.match(rf"LOAD (?:DATA|XML) {ANY}(?:INPATH|INFILE|S3) (?P<files>' ){ANY}INTO TABLE (?P<n>{NAME})"):
         load = _copy("LOAD DATA", parts["n"].table(), True, parts["files"])
         if assigned := parts.after.search(r"(?<!CHARACTER )SET "):
-            load.set("params", respelling.parse(words.of("UPDATE t SET", assigned.after)).expressions)
+            load.set("params", misreadings.parse(words.of("UPDATE t SET", assigned.after)).expressions)
         return load
     if parts := words.match(rf"LOAD DATA (?:INTO|OVERWRITE) (?:TEMP TABLE )?(?P<name>{NAME}){ANY}FROM FILES "):
         return _with_options("LOAD DATA", parts["name"].table(), True, parts.after)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from provgraph.model.lineage import Problem
 from provgraph.readers.sql.dialect_syntax import Syntax
 from provgraph.readers.sql.lexer import COMMENT, STRING
-from provgraph.readers.sql.preprocess.lines import Text, all_at, edited, joined
+from provgraph.readers.sql.preprocess.lines import MappedText, all_at, edited, joined
 
 _LEAD = rf"(?>(?:\s|{COMMENT}|\(|(?:set|use|begin)\b[^;\n]*;|(?:\\|\.|set\s|whenever\s)[^\n]*\n)*)"
 _NAME = r"[^\s;(]+"
@@ -31,7 +31,7 @@ _PARAMETER = re.compile(STRING + r"|%\((\w+)\)s|(?<![\w)])%s\b|#\{(\w+)[^{}\n]*\
 class Extract:
     """The SQL that was found in a program, and the places where it could not be worked out."""
 
-    passages: list[Text] = field(default_factory=list)
+    passages: list[MappedText] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
     dialects: set[str] = field(default_factory=set)  # those of the clients that are called
 
@@ -39,7 +39,7 @@ class Extract:
         """Report SQL that is only built at run time."""
         self.problems.append(Problem(line, "this SQL is made when the program runs, so it is not traced.", fragment))
 
-    def script(self, syntax: Syntax) -> Text:
+    def script(self, syntax: Syntax) -> MappedText:
         """Join the passages. Each ends as a batch would, so that a routine does not run on into the next one."""
         end = f"\n{syntax.routine_terminator}\n"
         return joined(part for passage in self.passages for part in (passage, all_at(end, passage.lines[-1])))
@@ -55,7 +55,7 @@ def looks_like_sql(text: str) -> bool:
     return not _ARTICLE.search(opening) and not _SENTENCE.match(text, verb)
 
 
-def with_bind_variables(passage: Text) -> Text:
+def with_bind_variables(passage: MappedText) -> MappedText:
     """Replace the parameters of a driver or a mapper, `%s`, `%(id)s` and `#{id}`, with `?`."""
     parameters = (match for match in _PARAMETER.finditer(passage.text) if match.group()[0] != "'")
     return passage.then(edited(passage.text, ((*match.span(), "?") for match in parameters)))

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 
 from provgraph.readers.sql.lexer import BACKTICKED, COMMENT, LINE_DOUBLE_QUOTED, LINE_STRING, without_comments
-from provgraph.readers.sql.preprocess.lines import Edit, Text, edited
+from provgraph.readers.sql.preprocess.lines import Edit, MappedText, edited
 
 _TERM = rf"{LINE_STRING}|{LINE_DOUBLE_QUOTED}|[:$]?[^\W\d]\w*|\$\{{[^{{}}\n]*\}}"
 _CALL = re.compile(
@@ -34,7 +34,7 @@ def has_identifier_calls(text: str) -> bool:
     return "identifier" in text.lower() and not _ROUTINE.search(without_comments(text))
 
 
-def without_identifier_calls(text: str) -> Text:
+def without_identifier_calls(text: str) -> MappedText:
     return edited(text, _edits(text))
 
 

@@ -15,7 +15,7 @@ _MAX_PAIRS = 4_000_000  # of lines to compare, which bounds the time of an align
 Edit = tuple[int, int, str]  # a span, and what takes its place
 
 
-class Text(NamedTuple):
+class MappedText(NamedTuple):
     """A text with the source line of each of its lines."""
 
     text: str
@@ -24,22 +24,22 @@ class Text(NamedTuple):
     def source_line(self, line: int) -> int:
         return self.lines[min(max(line, 1), len(self.lines)) - 1]
 
-    def then(self, made: "Text") -> "Text":
+    def then(self, made: "MappedText") -> "MappedText":
         """Return a text that was made from this one, with its lines mapped to this one's source."""
-        return Text(made.text, [self.source_line(line) for line in made.lines])
+        return MappedText(made.text, [self.source_line(line) for line in made.lines])
 
 
-def starting_at(text: str, line: int = 1) -> Text:
+def starting_at(text: str, line: int = 1) -> MappedText:
     """Return a text whose lines are consecutive lines of the source."""
-    return Text(text, range(line, line + text.count("\n") + 1))
+    return MappedText(text, range(line, line + text.count("\n") + 1))
 
 
-def all_at(text: str, line: int) -> Text:
+def all_at(text: str, line: int) -> MappedText:
     """Return a text whose lines all come from one line of the source."""
-    return Text(text, [line] * (text.count("\n") + 1))
+    return MappedText(text, [line] * (text.count("\n") + 1))
 
 
-def joined(parts: Iterable[Text], limit: int = MAX_CHARACTERS) -> Text:
+def joined(parts: Iterable[MappedText], limit: int = MAX_CHARACTERS) -> MappedText:
     """Concatenate texts. A line that is made of several parts maps to the first that is not blank."""
     texts: list[str] = []
     lines, blank, size = [1], True, 0
@@ -51,13 +51,13 @@ def joined(parts: Iterable[Text], limit: int = MAX_CHARACTERS) -> Text:
             lines[-1] = part_lines[0]
         lines += part_lines[1:]
         blank = (blank or len(part_lines) > 1) and not text[text.rfind("\n") + 1 :].strip()
-    return Text("".join(texts), lines)
+    return MappedText("".join(texts), lines)
 
 
-def flowed(parts: Iterable[Text]) -> Text:
+def flowed(parts: Iterable[MappedText]) -> MappedText:
     """Join parts of SQL, with a line break where the source goes on in another line and SQL allows one."""
 
-    def broken() -> Iterable[Text]:
+    def broken() -> Iterable[MappedText]:
         line, quotes, spaced, one_line = 0, 0, False, False
         for part in (part for part in parts if part.text):
             if line not in (0, part.lines[0]) and (spaced or part.text[0] == " ") and not (quotes % 2 or one_line):
@@ -70,10 +70,10 @@ def flowed(parts: Iterable[Text]) -> Text:
     return joined(broken(), MAX_PASSAGE)
 
 
-def edited(text: str, edits: Iterable[Edit]) -> Text:
+def edited(text: str, edits: Iterable[Edit]) -> MappedText:
     """Apply edits, which come in order. A replacement's lines point at those that it replaced."""
 
-    def parts() -> Iterable[Text]:
+    def parts() -> Iterable[MappedText]:
         position, line = 0, 1
         for start, end, replacement in edits:
             kept = starting_at(text[position:start], line)
@@ -81,13 +81,13 @@ def edited(text: str, edits: Iterable[Edit]) -> Text:
             position, line = end, first + text.count("\n", start, end)
             last = line - (end > start and text[end - 1] == "\n")
             yield kept
-            yield Text(replacement, [min(first + more, last) for more in range(replacement.count("\n") + 1)])
+            yield MappedText(replacement, [min(first + more, last) for more in range(replacement.count("\n") + 1)])
         yield starting_at(text[position:], line)
 
     return joined(parts())
 
 
-def aligned(old: str, new: str) -> Text:
+def aligned(old: str, new: str) -> MappedText:
     """Map a rewritten text to the old one's lines: equal lines are matched, and the others by their shared words."""
     before, after = ([" ".join(_WORD.findall(line.lower())) for line in text.split("\n")] for text in (old, new))
     lines: list[int] = []
@@ -96,7 +96,7 @@ def aligned(old: str, new: str) -> Text:
             lines += range(start + 1, stop + 1)
         else:
             lines += (min(start + place + 1, len(before)) for place in _nearest(before[start:stop], changed))
-    return Text(new, lines)
+    return MappedText(new, lines)
 
 
 def _blocks(before: list[str], after: list[str]) -> list[tuple[int, int, list[str]]]:

@@ -7,7 +7,7 @@ from xml.parsers import expat
 
 from provgraph.model.errors import InputError
 from provgraph.readers.sql.preprocess.embedded import Extract, looks_like_sql, with_bind_variables
-from provgraph.readers.sql.preprocess.lines import MAX_PASSAGE, Text, all_at, edited, joined
+from provgraph.readers.sql.preprocess.lines import MAX_PASSAGE, MappedText, all_at, edited, joined
 
 _MAX_NESTING = 200
 _NOT_STATEMENT_PARTS = {"selectkey", "comment"}  # in a statement's element, and no part of the statement
@@ -19,7 +19,7 @@ class _Element:
     name: str
     attributes: dict[str, str]
     line: int
-    content: list["Text | _Element"] = field(default_factory=list)
+    content: list["MappedText | _Element"] = field(default_factory=list)
 
     def children(self) -> list["_Element"]:
         return [part for part in self.content if isinstance(part, _Element)]
@@ -90,14 +90,14 @@ def _local(name: str) -> str:
 class _Finder:
     wanted: set[str]
     shared: dict[str | None, _Element]  # a mapper's `<sql id=...>`
-    included: dict[int, Text] = field(default_factory=dict)  # by the element's identity
+    included: dict[int, MappedText] = field(default_factory=dict)  # by the element's identity
 
-    def passages(self, element: _Element) -> Iterator[tuple[_Element, Text]]:
+    def passages(self, element: _Element) -> Iterator[tuple[_Element, MappedText]]:
         for name, value in element.attributes.items():
             if f"@{name}" in self.wanted if self.wanted else looks_like_sql(value):
                 yield element, all_at(re.sub(r"\r\n?", "\n", value), element.line)
         children = element.children()
-        has_text = any(isinstance(part, Text) and part.text.strip() for part in element.content)
+        has_text = any(isinstance(part, MappedText) and part.text.strip() for part in element.content)
         if element.name in self.wanted if self.wanted else has_text:
             text = self._text(element, ())
             if self.wanted or looks_like_sql(text.text):
@@ -106,7 +106,7 @@ class _Finder:
         for child in children:
             yield from self.passages(child)
 
-    def _text(self, element: _Element, including: tuple[str | None, ...]) -> Text:
+    def _text(self, element: _Element, including: tuple[str | None, ...]) -> MappedText:
         """Return an element's text with every optional part of a mapper's statement, as any of them may run."""
         attributes = element.attributes
         if element.name == "include":
@@ -117,8 +117,12 @@ class _Finder:
             if (identity := id(self.shared[key])) not in self.included:
                 self.included[identity] = self._text(self.shared[key], (*including, key))
             return self.included[identity]
-        parts = (part for part in element.content if isinstance(part, Text) or part.name not in _NOT_STATEMENT_PARTS)
-        text = joined((part if isinstance(part, Text) else self._text(part, including) for part in parts), MAX_PASSAGE)
+        parts = (
+            part for part in element.content if isinstance(part, MappedText) or part.name not in _NOT_STATEMENT_PARTS
+        )
+        text = joined(
+            (part if isinstance(part, MappedText) else self._text(part, including) for part in parts), MAX_PASSAGE
+        )
         keyword = element.name.upper() if element.name in ("where", "set") else ""
         if keyword or element.name == "trim":
             text = text.then(edited(text.text, ((*match.span(), "") for match in _LOOSE_ENDS.finditer(text.text))))

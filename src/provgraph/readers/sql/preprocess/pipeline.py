@@ -6,17 +6,17 @@ from dataclasses import dataclass, field, replace
 
 from provgraph.model.errors import InputError
 from provgraph.model.lineage import Problem, Rewrite, Rule
-from provgraph.readers.projects.jinja.sandbox import MAX_SECONDS, Ask, Limit, sandboxed
 from provgraph.readers.registry import Source
+from provgraph.readers.sandbox import MAX_SECONDS, Ask, Limit, sandboxed
 from provgraph.readers.secrets import masked_text
 from provgraph.readers.sql.dialect_syntax import STANDARD
 from provgraph.readers.sql.dialects import GENERIC, Rules, rules_for
 from provgraph.readers.sql.parse.detect_dialect import detect_dialect
 from provgraph.readers.sql.preprocess.embedded import Extract
 from provgraph.readers.sql.preprocess.identifiers import has_identifier_calls, without_identifier_calls
-from provgraph.readers.sql.preprocess.lines import Text, aligned, edited
-from provgraph.readers.sql.preprocess.scanning import may_have_variables
+from provgraph.readers.sql.preprocess.lines import MappedText, aligned, edited
 from provgraph.readers.sql.preprocess.standins import StandIns
+from provgraph.readers.sql.preprocess.variable_uses import may_have_variables
 from provgraph.readers.sql.preprocess.variables import substituted
 
 _CHARACTERS_PER_SECOND = 1_000_000  # so that a plain regex rule passes on a file of any size
@@ -27,7 +27,7 @@ class Draft:
     """A file on its way to being SQL. Its lines, and those of its problems, point into the original."""
 
     source: Source
-    text: Text
+    text: MappedText
     dialect: str | None
     problems: list[Problem] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
@@ -62,7 +62,7 @@ class Draft:
                 error.line = self.text.source_line(error.line)
                 raise
 
-    def _applied(self, rule: Rule, text: str) -> Text:
+    def _applied(self, rule: Rule, text: str) -> MappedText:
         variables = dict(self.source.settings.variables)
         if rule.type == "variables":
             values = dict(rule.option("values", ())) | variables
@@ -80,7 +80,7 @@ class Draft:
             return aligned(text, sql_of(self.rewrites[-1]))
         return self._script_of(_extracted(rule, text))
 
-    def _script_of(self, extract: Extract) -> Text:
+    def _script_of(self, extract: Extract) -> MappedText:
         self.problems += (replace(problem, line=self.text.source_line(problem.line)) for problem in extract.problems)
         if not extract.passages and not extract.problems:
             self.notes.append("No SQL was found in it.")
@@ -99,13 +99,13 @@ def _extracted(rule: Rule, text: str) -> Extract:
     return shell.extract(text) if rule.type == "shell" else python.extract(text)
 
 
-def _apply_regex(rule: Rule, text: str) -> Text:
+def _apply_regex(rule: Rule, text: str) -> MappedText:
     """Apply a regex rule. A pattern can take exponential time and cannot be cancelled, so it runs in the sandbox."""
     pattern = rule.option("pattern")
     limit = Limit(f"the regex rule `{masked_text(pattern)[:100]}`", MAX_SECONDS + len(text) // _CHARACTERS_PER_SECOND)
     return sandboxed(_substitute, pattern, rule.option("replacement"), text, limit=limit)
 
 
-def _substitute(_: Ask, pattern: str, replacement: str, text: str) -> Text:
+def _substitute(_: Ask, pattern: str, replacement: str, text: str) -> MappedText:
     matches = re.finditer(pattern, text, re.MULTILINE)
     return edited(text, ((*match.span(), match.expand(replacement)) for match in matches))

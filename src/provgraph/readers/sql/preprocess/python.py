@@ -13,7 +13,7 @@ from provgraph.model.errors import InputError
 from provgraph.model.lineage import Problem
 from provgraph.readers.sql.lexer import STRING
 from provgraph.readers.sql.preprocess.embedded import Extract, looks_like_sql, with_bind_variables
-from provgraph.readers.sql.preprocess.lines import Text, all_at, edited, joined
+from provgraph.readers.sql.preprocess.lines import MappedText, all_at, edited, joined
 from provgraph.readers.sql.preprocess.python_strings import Strings
 from provgraph.readers.sql.preprocess.standins import MORE_COLUMNS
 
@@ -55,10 +55,10 @@ class _Program:
     def __init__(self, source: list[str], tree: ast.Module) -> None:
         self._source = source
         self._assignments = Counter(_assigned_attributes(tree))
-        self._attributes: dict[str, Text] = {}  # those that are assigned in one place only, as `self.name`
+        self._attributes: dict[str, MappedText] = {}  # those that are assigned in one place only, as `self.name`
         self._strings = Strings(source)
         self._extract = Extract()
-        self._unused: dict[int, Text] = {}  # SQL that was assigned, and that nothing has taken, by its identity
+        self._unused: dict[int, MappedText] = {}  # SQL that was assigned, and that nothing has taken, by its identity
         self._traced: set[str] = set()  # names whose SQL is found elsewhere: parameters, and those set in branches
         self._frames = _frame_names(tree)
         self._extract.problems += _untraced_writes(tree, source)
@@ -106,7 +106,7 @@ class _Program:
         for name, value in members.items():
             self._attribute(name, value)
 
-    def _attribute(self, name: str, value: Text) -> None:
+    def _attribute(self, name: str, value: MappedText) -> None:
         names = (f"self.{name}", f"cls.{name}")
         if self._assignments[name] == 1:
             self._attributes |= dict.fromkeys(names, value)
@@ -186,7 +186,7 @@ class _Program:
             self._extract.unknown(argument.lineno, self._source[argument.lineno - 1].strip())
         return False
 
-    def _on_frames(self, sql: Text) -> Text:
+    def _on_frames(self, sql: MappedText) -> MappedText:
         """Replace each data frame in a query with a temporary table of unknown columns.
 
         It is not the table of that name.
@@ -202,7 +202,7 @@ class _Program:
                 edits.append((*match.span("name"), f"pg_frame_{name}" + ("" if match["alias"] else f" AS {name}")))
         return joined([*created.values(), sql.then(edited(sql.text, edits))])
 
-    def _add(self, value: Text, node: ast.expr) -> None:
+    def _add(self, value: MappedText, node: ast.expr) -> None:
         self._take_parts(node)
         self._extract.passages.append(value)
 

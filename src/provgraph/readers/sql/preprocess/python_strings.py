@@ -4,7 +4,7 @@ import ast
 import re
 from collections.abc import Iterator, Mapping
 
-from provgraph.readers.sql.preprocess.lines import MAX_PASSAGE, Text, all_at, flowed, joined
+from provgraph.readers.sql.preprocess.lines import MAX_PASSAGE, MappedText, all_at, flowed, joined
 
 _KEEP_TEXT = {"strip", "lstrip", "rstrip", "dedent", "cleandoc", "text", "SQL", "Template", "str"}
 _FORMAT_FIELD = re.compile(r"\{\{|\}\}|\{([\w.\[\]]*)(?:[!:][^{}]*)?\}")
@@ -15,10 +15,10 @@ _PIECE = re.compile(r"\w+|\n|[^\w\n]+")
 
 class Strings:
     def __init__(self, source: list[str]) -> None:
-        self.values: dict[str, Text] = {}  # the names whose value is known here
+        self.values: dict[str, MappedText] = {}  # the names whose value is known here
         self._source = source
 
-    def evaluate(self, node: ast.expr) -> Text | None:
+    def evaluate(self, node: ast.expr) -> MappedText | None:
         """Return the value of an expression, or None unless it is known to be a string."""
         if isinstance(node, ast.Constant):
             return _Locator(self._source, node).located(node.value) if isinstance(node.value, str) else None
@@ -32,7 +32,7 @@ class Strings:
             return self._filled(template, _PERCENT_FIELD, _percent_arguments(node.right))
         return self._called(node) if isinstance(node, ast.Call) else None
 
-    def _formatted(self, node: ast.JoinedStr) -> Iterator[Text]:
+    def _formatted(self, node: ast.JoinedStr) -> Iterator[MappedText]:
         locator = _Locator(self._source, node)
         for part in node.values:
             if isinstance(part, ast.FormattedValue):
@@ -40,7 +40,7 @@ class Strings:
             elif isinstance(part, ast.Constant):
                 yield locator.located(str(part.value))
 
-    def _sum(self, node: ast.expr) -> Text | None:
+    def _sum(self, node: ast.expr) -> MappedText | None:
         terms = []
         while isinstance(node, ast.BinOp) and isinstance(node.op, ast.Add):
             terms.append(node.right)
@@ -52,7 +52,7 @@ class Strings:
             value if value and " " in value.text else self._inserted(term, term.lineno) for term, value in known
         )
 
-    def _called(self, node: ast.Call) -> Text | None:
+    def _called(self, node: ast.Call) -> MappedText | None:
         """Return the result of a string method such as `format`, `replace` or `join`, or None."""
         name = node.func.attr if isinstance(node.func, ast.Attribute) else getattr(node.func, "id", "")
         owner = self.evaluate(node.func.value) if isinstance(node.func, ast.Attribute) else None
@@ -75,12 +75,12 @@ class Strings:
             return flowed([part for item in items for part in (all_at(owner.text, item.lines[0]), item)][1:])
         return None
 
-    def _filled(self, template: Text, field: re.Pattern[str], arguments: Mapping[str, ast.expr]) -> Text:
+    def _filled(self, template: MappedText, field: re.Pattern[str], arguments: Mapping[str, ast.expr]) -> MappedText:
         """Return a template with its fields replaced by the arguments."""
         parts, position, row, count = [], 0, 0, 0
         for match in field.finditer(template.text):
             kept = template.text[position : match.start()]
-            parts.append(Text(kept, template.lines[row : row + kept.count("\n") + 1]))
+            parts.append(MappedText(kept, template.lines[row : row + kept.count("\n") + 1]))
             position, row = match.end(), row + kept.count("\n")
             line, key = template.lines[row], match.lastgroup or match[1]
             row += match.group().count("\n")
@@ -90,9 +90,9 @@ class Strings:
             if not key:
                 key, count = str(count), count + 1
             parts.append(self._inserted(arguments[key], line) if key in arguments else all_at(f"${{{key}}}", line))
-        return joined([*parts, Text(template.text[position:], template.lines[row:])], MAX_PASSAGE)
+        return joined([*parts, MappedText(template.text[position:], template.lines[row:])], MAX_PASSAGE)
 
-    def _inserted(self, node: ast.expr, line: int) -> Text:
+    def _inserted(self, node: ast.expr, line: int) -> MappedText:
         """Return the text that an expression inserts.
 
         A passage maps to where it is written, and a name to where it is used.
@@ -123,7 +123,7 @@ class _Locator:
         self._last = node.end_lineno or node.lineno
         self._column = len(source[node.lineno - 1].encode()[: node.col_offset].decode())
 
-    def located(self, value: str) -> Text:
+    def located(self, value: str) -> MappedText:
         value = value.encode(errors="replace").decode().replace("\r", " ")
         if self.line == self._last:
             return all_at(value, self.line)

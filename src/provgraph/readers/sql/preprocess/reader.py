@@ -8,8 +8,8 @@ from provgraph.model.lineage import Problem, Reading, Rule, Settings, StatementR
 from provgraph.model.schemas import Catalog
 from provgraph.model.secrets import may_hold_secrets
 from provgraph.readers.files.text import decode
-from provgraph.readers.projects.jinja.branches import union_of
-from provgraph.readers.projects.jinja.macro_calls import filled
+from provgraph.readers.projects.jinja.branches import read_all_branches
+from provgraph.readers.projects.jinja.macro_calls import fill_unknown_macros
 from provgraph.readers.projects.jinja.scripts import script_renderings
 from provgraph.readers.projects.scripts.schemas import is_schema_file
 from provgraph.readers.redaction import variables_in
@@ -18,10 +18,10 @@ from provgraph.readers.secrets import masked_sql, masked_text, without_bare_keys
 from provgraph.readers.sql import reader as sql
 from provgraph.readers.sql.dialects import rules_for
 from provgraph.readers.sql.parse.detect_dialect import detect_dialect
-from provgraph.readers.sql.preprocess.lines import Text, starting_at
+from provgraph.readers.sql.preprocess.lines import MappedText, starting_at
 from provgraph.readers.sql.preprocess.pipeline import Draft
-from provgraph.readers.sql.preprocess.restoring import restored
 from provgraph.readers.sql.preprocess.rules import claims, rules_for_file
+from provgraph.readers.sql.preprocess.source_map import restored
 
 EDITION = f"{sql.EDITION}+preprocessing-4"
 _FRAGMENT_LENGTH = 200
@@ -68,10 +68,10 @@ def read(source: Source, catalog: Catalog) -> Reading:
         if not second.usable:  # what could be read without the model still counts
             second = replace(reading, problems=reading.problems + second.problems, rewrites=second.rewrites)
         reading = second
-    return masked(reading)
+    return with_masked_problems(reading)
 
 
-def masked(reading: Reading) -> Reading:
+def with_masked_problems(reading: Reading) -> Reading:
     """Return the reading with its problems sorted, shortened and free of secrets."""
     problems = (
         replace(
@@ -124,15 +124,15 @@ def _read_template(draft: Draft, catalog: Catalog) -> Reading | None:
     # One dialect for all branches, from their text and the template's, whose comments may tell.
     dialect = draft.dialect or detect_dialect("\n".join([draft.text.text, renderings.texts[0].text]))
 
-    def read_branch(text: Text) -> Reading:
-        sql = filled(draft.text.then(text), renderings.calls, rules_for(dialect))
+    def read_branch(text: MappedText) -> Reading:
+        sql = fill_unknown_macros(draft.text.then(text), renderings.calls, rules_for(dialect))
         branch = replace(
             draft, text=sql.text, dialect=draft.dialect if dialect == detect_dialect(sql.text.text) else dialect
         )
         return sql.reported(read_draft(branch, catalog, changed=True))
 
     failures = [failure._replace(line=draft.text.source_line(failure.line)) for failure in renderings.failures]
-    return union_of(renderings._replace(failures=failures), read_branch)
+    return read_all_branches(renderings._replace(failures=failures), read_branch)
 
 
 def read_draft(draft: Draft, catalog: Catalog, changed: bool) -> Reading:

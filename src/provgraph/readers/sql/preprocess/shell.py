@@ -3,7 +3,7 @@
 import re
 
 from provgraph.readers.sql.preprocess.embedded import Extract, looks_like_sql
-from provgraph.readers.sql.preprocess.lines import Text, all_at, flowed
+from provgraph.readers.sql.preprocess.lines import MappedText, all_at, flowed
 from provgraph.readers.sql.preprocess.shell_words import Command, Output, Parameter, Parser, Word
 
 # Each client's dialect, and the options that take SQL.
@@ -60,9 +60,9 @@ class _Script:
     def __init__(self, text: str) -> None:
         self._source = text.split("\n")
         self._extract = Extract()
-        self._values: dict[str, Text] = {}
+        self._values: dict[str, MappedText] = {}
         self._branches: list[set[str]] = []  # what each open `if`, `case` or loop has assigned
-        self._unused: dict[str, list[Text]] = {}  # SQL that was assigned, and that no command has taken
+        self._unused: dict[str, list[MappedText]] = {}  # SQL that was assigned, and that no command has taken
 
     def finished(self) -> Extract:
         self._extract.passages += (passage for passages in self._unused.values() for passage in passages)
@@ -107,7 +107,7 @@ class _Script:
         for position, text in enumerate(texts[1:], 1):
             option, equals, rest = text.text.partition("=")
             if equals and re.fullmatch(r"--[\w-]+", option):
-                self._offer(Text(rest, text.lines), words[position], option in options)
+                self._offer(MappedText(rest, text.lines), words[position], option in options)
             else:
                 flag = names[position - 1]
                 last = f"-{flag[-1]}" if re.fullmatch(r"-[A-Za-z]{2,5}", flag) else flag  # as in `psql -tAc`
@@ -115,7 +115,7 @@ class _Script:
         for text, word in zip(documents, command.documents, strict=False):
             self._offer(text, word, bool(client) or into_client)
 
-    def _offer(self, text: Text, word: Word, is_sql: bool) -> None:
+    def _offer(self, text: MappedText, word: Word, is_sql: bool) -> None:
         """Take a text as a passage if it is known to be SQL or looks like it."""
         parameters = [part.name for part in word if isinstance(part, Parameter)]
         if is_sql and _VARIABLE_ALONE.fullmatch(text.text):
@@ -142,8 +142,8 @@ class _Script:
             self._leave_branch()
             if literal in _CLOSERS and self._branches:
                 self._branches.pop()
-        elif word and isinstance(word[0], Text) and (match := _ASSIGNMENT.match(word[0].text)):
-            self._assignment(match, [Text(word[0].text[match.end() :], word[0].lines), *word[1:]], command)
+        elif word and isinstance(word[0], MappedText) and (match := _ASSIGNMENT.match(word[0].text)):
+            self._assignment(match, [MappedText(word[0].text[match.end() :], word[0].lines), *word[1:]], command)
         else:
             return literal in _SKIPPED_WORDS
         return True
@@ -151,10 +151,10 @@ class _Script:
     def _assignment(self, match: re.Match[str], word: Word, command: Command) -> None:
         name = match[1]
         if match[2]:
-            word = [Parameter(name, word[0].lines[0] if isinstance(word[0], Text) else 1), *word]
+            word = [Parameter(name, word[0].lines[0] if isinstance(word[0], MappedText) else 1), *word]
         value = self._expanded(word)
         self._use([part.name for part in word if isinstance(part, Parameter)])
-        parts = [part for part in word if not isinstance(part, Text) or part.text]
+        parts = [part for part in word if not isinstance(part, MappedText) or part.text]
         made = any(
             isinstance(part, Output) or (isinstance(part, Parameter) and part.name[0] in "123456789@*")
             for part in parts
@@ -164,7 +164,7 @@ class _Script:
         else:  # it keeps its name, so that it can be given a value
             self._values.pop(name, None)
 
-    def _assign(self, name: str, value: Text) -> None:
+    def _assign(self, name: str, value: MappedText) -> None:
         self._values[name] = value
         if self._branches:
             self._branches[-1].add(name)
@@ -176,10 +176,10 @@ class _Script:
         while self._branches and self._branches[-1]:
             self._values.pop(self._branches[-1].pop(), None)
 
-    def _expanded(self, word: Word) -> Text:
-        return flowed(part if isinstance(part, Text) else self._value(part) for part in word)
+    def _expanded(self, word: Word) -> MappedText:
+        return flowed(part if isinstance(part, MappedText) else self._value(part) for part in word)
 
-    def _value(self, part: Parameter | Output) -> Text:
+    def _value(self, part: Parameter | Output) -> MappedText:
         """Return the text of a parameter or a command substitution. One that is not known becomes `${name}`."""
         if isinstance(part, Output):
             first = part.commands[0]
@@ -199,7 +199,7 @@ class _Script:
 
 def _literal(word: Word) -> str:
     return "".join(
-        part.text if isinstance(part, Text) else part.name if isinstance(part, Parameter) else "" for part in word
+        part.text if isinstance(part, MappedText) else part.name if isinstance(part, Parameter) else "" for part in word
     )
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from provgraph.model.errors import InputError
-from provgraph.readers.sql.preprocess.lines import Text, starting_at
+from provgraph.readers.sql.preprocess.lines import MappedText, starting_at
 
 _MAX_NESTING = 50
 _GAP = re.compile(r"(?:[ \t]|\\\n)*(?:#[^\n]*)?")
@@ -33,7 +33,7 @@ class Output(NamedTuple):
     line: int
 
 
-Word = list[Text | Parameter | Output]
+Word = list[MappedText | Parameter | Output]
 
 
 @dataclass(slots=True)
@@ -90,7 +90,7 @@ class Parser:
     def _line(self) -> int:
         return bisect_left(self._breaks, self._at) + 1
 
-    def _word(self, closing: str) -> Iterator[Text | Parameter | Output]:
+    def _word(self, closing: str) -> Iterator[MappedText | Parameter | Output]:
         start = self._at
         while self._at < self._end:
             line, char = self._line(), self._text[self._at]
@@ -109,7 +109,7 @@ class Parser:
                 self._at += self._at == start  # a kind of space that the shell does not know
                 return
 
-    def _expanding(self, closing: str) -> Iterator[Text | Parameter | Output]:
+    def _expanding(self, closing: str) -> Iterator[MappedText | Parameter | Output]:
         """Yield the parts of a double-quoted string or a here-document."""
         opened = self._line()
         while self._at < self._end:
@@ -124,7 +124,7 @@ class Parser:
         if closing:
             raise InputError("a quote is not closed in this shell script.", opened)
 
-    def _special(self, escapable: str | None) -> Text | Parameter | Output:
+    def _special(self, escapable: str | None) -> MappedText | Parameter | Output:
         """Read a parameter, a command substitution or an escaped character."""
         line, char, following = self._line(), self._text[self._at], self._text[self._at + 1 : self._at + 2]
         if parameter := self._take(_PARAMETER):

@@ -13,9 +13,9 @@ from hashlib import sha256
 from typing import NamedTuple
 
 from provgraph.model.lineage import Problem, Reading
-from provgraph.readers.sql.preprocess.grammar import BEFORE_LIST, BEFORE_NUMBER
 from provgraph.readers.sql.preprocess.lines import Edit, edited
-from provgraph.readers.sql.preprocess.scanning import Assignment, Use, scan
+from provgraph.readers.sql.preprocess.positions import BEFORE_LIST, BEFORE_NUMBER
+from provgraph.readers.sql.preprocess.variable_uses import Assignment, Use, scan
 
 _BARE = "pgbare"  # marks quotes that are not the user's
 _NUMBER = "707172737"  # starts a stand-in where only a number parses

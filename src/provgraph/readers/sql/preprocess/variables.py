@@ -6,15 +6,15 @@ from collections.abc import Iterator, Mapping
 from provgraph.model.errors import InputError
 from provgraph.readers.sql.dialects import rules_for
 from provgraph.readers.sql.lexer import STRING
-from provgraph.readers.sql.preprocess.lines import Edit, Text, edited, starting_at
-from provgraph.readers.sql.preprocess.scanning import Assignment, Use, scan, uses_in
+from provgraph.readers.sql.preprocess.lines import Edit, MappedText, edited, starting_at
+from provgraph.readers.sql.preprocess.variable_uses import Assignment, Use, scan, uses_in
 
 _MAX_DEPTH = 10  # of values that hold variables
 _MAX_VALUE = 2**20
 _PSQL_WORD = re.compile(rf"({STRING})|(\S+)")
 
 
-def substituted(text: str, dialect: str, given: Mapping[str, str], notes: list[str], defaults: bool) -> Text:
+def substituted(text: str, dialect: str, given: Mapping[str, str], notes: list[str], defaults: bool) -> MappedText:
     """Return the text with its variables' values. With `defaults`, `${x:-1}` without a value becomes `1`."""
     result = starting_at(text)
     for _ in range(_MAX_DEPTH):

@@ -24,7 +24,7 @@ from provgraph.readers.flow.nodes import (
     leaf,
     member,
 )
-from provgraph.readers.sql.parse.fragments import masked
+from provgraph.readers.sql.parse.fragments import masked_statement
 from provgraph.readers.sql.query import datatypes, masking
 from provgraph.readers.sql.query.context import Write
 from provgraph.readers.sql.query.datatypes import Type
@@ -75,7 +75,7 @@ def function(
     choice = choose_overloads(run, known, given, lambda: [overloads.type_of(run, part, scope) for part in arguments])
     for signature in choice.fitting:
         record_call(run, signature.label, context.statement.line_of(syntax))
-        outcome = apply(run, signature, choice, scope, syntax, masked(context.text(syntax)))
+        outcome = apply(run, signature, choice, scope, syntax, masked_statement(context.text(syntax)))
         results += (table_value(relation) for relation in outcome.results)
         if not outcome.results:  # the arguments of a scalar function all count as data
             inputs = [*([outcome.value] if outcome.value else []), *(value.node for _, value in given)]

@@ -7,7 +7,7 @@ from provgraph.model.errors import InputError
 from provgraph.readers.flow.nodes import Node, Relation, computed
 from provgraph.readers.sql import lexer
 from provgraph.readers.sql.dialects import Rules
-from provgraph.readers.sql.lexer import Piece, Text
+from provgraph.readers.sql.lexer import Piece, SqlText
 from provgraph.readers.sql.parse.statement import holds_no_lineage
 from provgraph.readers.sql.routines import assignments
 from provgraph.readers.sql.routines.blocks import Dynamic, ScriptStep, Sql
@@ -95,7 +95,7 @@ def execute(run: Interpreter, step: Dynamic, captures: bool) -> list[Relation]:
 
 
 def _steps(run: Interpreter, piece: Piece) -> list[ScriptStep]:
-    steps = steps_of(Text(piece.text, run.rules, piece.line))
+    steps = steps_of(SqlText(piece.text, run.rules, piece.line))
     if run.rules.dynamic_returning:
         return [
             Sql(embedded.with_variables(inner.piece, run.rules, True).piece) if isinstance(inner, Sql) else inner

@@ -2,7 +2,7 @@
 
 import re
 
-from provgraph.readers.sql.lexer import Text
+from provgraph.readers.sql.lexer import SqlText
 from provgraph.readers.sql.routines.blocks import ScriptStep
 from provgraph.readers.sql.routines.syntax.grammar import Grammar
 from provgraph.readers.sql.routines.syntax.plpgsql import PlPgSql
@@ -24,7 +24,7 @@ _VERSIONED = re.compile(
 )
 
 
-def steps_of(source: Text) -> list[ScriptStep]:
+def steps_of(source: SqlText) -> list[ScriptStep]:
     """Return a script's steps. It never raises: text that cannot be parsed becomes a `Bad` step."""
     if source.rules.versioned_comments and "/*!" in source.text:
         closed = source.text.rfind("*/") + 2

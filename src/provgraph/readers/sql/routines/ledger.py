@@ -9,7 +9,7 @@ from provgraph.model.errors import InputError, ProvgraphError
 from provgraph.model.lineage import Call, Problem, Process, ProcessEdge, StatementReport
 from provgraph.model.names import Name
 from provgraph.readers.sql.lexer import Piece
-from provgraph.readers.sql.parse.fragments import masked
+from provgraph.readers.sql.parse.fragments import masked_statement
 from provgraph.readers.sql.parse.statement import SqlSyntaxError, fragment_of
 from provgraph.readers.sql.query.context import Context
 from provgraph.readers.sql.statements.marks import MARK
@@ -75,7 +75,9 @@ class Ledger:
 
     def report(self, piece: Piece, operation: str, problem: Problem, status: str | None = None) -> None:
         """Record a problem, with the secrets in its fragment masked."""
-        self.problems[replace(problem, line=self.line(problem.line), fragment=masked(problem.fragment))] = None
+        self.problems[replace(problem, line=self.line(problem.line), fragment=masked_statement(problem.fragment))] = (
+            None
+        )
         self.note(piece, operation, status or problem.status)
 
     def missing(self, piece: Piece, message: str) -> None:
@@ -140,10 +142,10 @@ class Ledger:
 
     def _keep(self, process: Process, relayed: set[Name]) -> None:
         """Keep a process. Its edges from the routine's parameters are set aside for the signature."""
-        edges = process.links
+        edges = process.edges
         if self.from_parameters:
             edges = tuple(edge for edge in edges if edge.source.kind != "parameter")
-            for edge in process.links:
+            for edge in process.edges:
                 if edge.source.kind == "parameter":
                     self.from_parameters[edge.source.path[0]][edge._replace(steps=())] = None
         # A call does not count as a writer of what its routine writes, unless something is passed in.
@@ -161,7 +163,7 @@ class Ledger:
                 line=self.line(process.line),
                 targets=tuple(name for name in process.targets if name not in unwritten),
                 steps=steps if edges or set(process.targets) - unwritten else (),
-                links=edges,
+                edges=edges,
                 references=tuple(
                     reference._replace(line=self.line(reference.line))
                     for reference in process.references
@@ -175,7 +177,7 @@ class Ledger:
 
         A column that flows on through a temporary table has an edge, so its reference is dropped too.
         """
-        linked = {edge.source for process in self.processes for edge in process.links}
+        linked = {edge.source for process in self.processes for edge in process.edges}
         seen: set[tuple[tuple[Name, ...], tuple[Name, ...], str]] = set()
         kept = []
         for process in self.processes:

@@ -84,7 +84,7 @@ def complete(run: Activation, output: Output, first_process: int) -> None:
     """Fill in the signature's outputs and effects, once all the routine's edges are known."""
     ledger, tables = run.script.ledger, run.tables
     processes = list(ledger.processes)[first_process:] if output.roles else []
-    sourced = {edge.target.whole() for process in processes for edge in process.links}
+    sourced = {edge.target.whole() for process in processes for edge in process.edges}
     outputs: dict[Name, RoutineOutput] = {}
     for table, role in output.roles.items():
         columns, whole = tuple(output.columns[table].values()), table not in output.incomplete

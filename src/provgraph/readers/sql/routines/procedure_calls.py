@@ -7,7 +7,7 @@ from provgraph.readers.flow.nodes import (
     Node,
     Relation,
 )
-from provgraph.readers.sql.parse.fragments import masked
+from provgraph.readers.sql.parse.fragments import masked_statement
 from provgraph.readers.sql.query.scopes import Scope
 from provgraph.readers.sql.routines import assignments, builtin_routines, overloads, values
 from provgraph.readers.sql.routines.blocks import Invoke, Target
@@ -53,7 +53,7 @@ def invoke(run: Interpreter, step: Invoke) -> list[Relation]:
 
         def call(scope: Scope, signature: Signature = signature) -> Outcome:
             tree, keeps = scope.context.statement.tree, step.inserts is None
-            return apply(run, signature, choice, scope, tree, masked(step.piece.text).rstrip(";"), keeps)
+            return apply(run, signature, choice, scope, tree, masked_statement(step.piece.text).rstrip(";"), keeps)
 
         outcome = run.trace(step.piece, step.piece._replace(text="SELECT 1"), "CALL", call) or Outcome()
         results += outcome.results

@@ -7,7 +7,7 @@ from sqlglot import exp
 from sqlglot.tokenizer_core import TokenType
 
 from provgraph.model.routines import Signature
-from provgraph.readers.sql.parse import respelling
+from provgraph.readers.sql.parse import misreadings
 from provgraph.readers.sql.parse.statement import Statement
 from provgraph.readers.sql.parse.words import Words
 from provgraph.readers.sql.routines.activation import Activation
@@ -45,7 +45,7 @@ def restore(run: Activation, statement: Statement) -> None:
             output.sourced for signature in fitting for output in signature.outputs
         )
         if fitting and not is_stand_in and not isinstance(call, exp.Anonymous):
-            call.replace(respelling.parse(words[index:end], unknown={tokens[index].start}))
+            call.replace(misreadings.parse(words[index:end], unknown={tokens[index].start}))
 
 
 def _start(call: exp.Expr) -> int:

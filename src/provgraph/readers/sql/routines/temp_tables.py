@@ -22,7 +22,7 @@ def publish(run: Activation) -> None:
     if run.rules.session_temp_tables:
         for name, table in run.tables.temporary.items():
             if table.declared_temporary and len(name.dataset) == 1:
-                run.script.library.add([Column(name.dataset[0], table.label)], TEMPORARY, [_MARK])
+                run.script.library.add([Column(name.path[0], table.label)], TEMPORARY, [_MARK])
 
 
 def is_left(run: Activation, name: str) -> bool:

@@ -60,7 +60,7 @@ def process_of(context: Context, operation: str, keep_open: bool = False) -> Pro
 
 def has_edges(process: Process) -> bool:
     """Return whether a process has edges, or will have once it is collapsed."""
-    return process.graph.has_sources if isinstance(process, OpenProcess) else bool(process.links)
+    return process.graph.has_sources if isinstance(process, OpenProcess) else bool(process.edges)
 
 
 def with_edges(process: Process) -> Process:
@@ -70,4 +70,4 @@ def with_edges(process: Process) -> Process:
     lineage = collapse(process.graph.writes, process.graph.describe)
     ends = lineage.ends()
     unused = tuple(reference for reference in process.references if reference.column not in ends)
-    return Process(*process)._replace(steps=lineage.steps, links=lineage.edges, references=unused)
+    return Process(*process)._replace(steps=lineage.steps, edges=lineage.edges, references=unused)

@@ -81,10 +81,10 @@ def through_view(process: Process, view: Table, tables: Tables, depth: int = 0) 
         table.column(column)
         return table.name.child(column.key)
 
-    ends = [name for edge in process.links for name in (edge.source, edge.target)] + [r for r, _ in process.references]
+    ends = [name for edge in process.edges for name in (edge.source, edge.target)] + [r for r, _ in process.references]
     named = dict.fromkeys(name for name in ends if name.whole() == view.name and name.column)
     base_of = {name: by_key.get(name.column or "") or by_key.get(ANY_COLUMN) for name in named}
-    written = [base_of[edge.target] for edge in process.links if edge.target in base_of]
+    written = [base_of[edge.target] for edge in process.edges if edge.target in base_of]
     changed = {table_of(base) for base in written or bases if base and base.key != FILTER}
     if len(changed) != 1 or not all(written) or view in changed:
         return process
@@ -92,7 +92,7 @@ def through_view(process: Process, view: Table, tables: Tables, depth: int = 0) 
     moved = {name: behind(base, name.column or "") for name, base in base_of.items() if base} | {view.name: table.name}
     edges = [
         edge._replace(source=moved.get(edge.source, edge.source), target=moved.get(edge.target, edge.target))
-        for edge in process.links
+        for edge in process.edges
         if not is_beside(edge)
     ]
     if process.operation != "INSERT":  # only the view's rows are changed
@@ -109,7 +109,7 @@ def through_view(process: Process, view: Table, tables: Tables, depth: int = 0) 
         steps=tuple(
             step._replace(writes=tuple(moved.get(name, name) for name in step.writes)) for step in process.steps
         ),
-        links=with_dataset_links(edges),
+        edges=with_dataset_links(edges),
         references=tuple(
             dict.fromkeys((*process.references, *(Reference(name, process.line) for name in named or [view.name])))
         ),

@@ -19,7 +19,7 @@ from provgraph.readers.bi.powerbi.m.values import (
     text_of,
 )
 from provgraph.readers.bi.publication import Publication
-from provgraph.readers.etl.connection_strings import described
+from provgraph.readers.etl.connection_strings import parse_connection_string
 from provgraph.readers.etl.embedded_sql import Sql, bind_variables
 from provgraph.readers.etl.rows import unknown_fields
 from provgraph.readers.etl.variables import expanded
@@ -76,7 +76,9 @@ def _driver(call: LibraryCall) -> Value:
     given = call.argument(0)
     settings = given.fields if isinstance(given, Record) else {}
     place = Navigation(
-        described(_known(given) or ";".join(f"{key}={_known(setting)}" for key, setting in settings.items()))
+        parse_connection_string(
+            _known(given) or ";".join(f"{key}={_known(setting)}" for key, setting in settings.items())
+        )
     )
     query = call.argument(1) if call.name.endswith(".Query") else _setting(call, "Query")
     return _queried(call, place, query) if query else place

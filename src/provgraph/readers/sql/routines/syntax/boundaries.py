@@ -9,7 +9,7 @@ from functools import cache
 from typing import NamedTuple
 
 from provgraph.readers.sql.dialect_syntax import Syntax
-from provgraph.readers.sql.lexer import BLOCK_COMMENT, QUOTED_NAME, STRING, Text, line_comments, marks
+from provgraph.readers.sql.lexer import BLOCK_COMMENT, QUOTED_NAME, STRING, SqlText, line_comments, marks
 
 _CHANGES = {"insert", "update", "delete", "merge"}
 _ONLY_TSQL = (
@@ -73,7 +73,7 @@ def _scanner(syntax: Syntax, delimiter: str) -> re.Pattern[str]:
     )
 
 
-def extent(source: Text, start: int, in_block: bool = False, expression: bool = False, passing: int = 0) -> Extent:
+def extent(source: SqlText, start: int, in_block: bool = False, expression: bool = False, passing: int = 0) -> Extent:
     """Return the extent of the statement that begins at `start`, skipping the first `passing` guessed ends.
 
     `expression` is for T-SQL, where a condition also ends at the first word of the next statement.
@@ -133,7 +133,7 @@ def extent(source: Text, start: int, in_block: bool = False, expression: bool = 
     return Extent(min(code_end, limit), None, doubt, tuple(span for span in commands if span[0] < code_end), guessed)
 
 
-def _joins_login(source: Text, at: int) -> bool:
+def _joins_login(source: SqlText, at: int) -> bool:
     """Return whether a semicolon is one of those in `OPENROWSET('provider', 'server';'user';'password', ...)`."""
     return source.text[at] == ";" and bool(
         _phrase(_LOGIN_SO_FAR, source.syntax).search(source.text, max(at - 2000, 0), at)
@@ -197,7 +197,7 @@ class _Progress:
             return self.needs_query or self.needs_main_statement
         return word in _CHANGES and self.needs_main_statement
 
-    def ends_line(self, word: str, previous: str, source: Text, at: int, in_block: bool) -> bool:
+    def ends_line(self, word: str, previous: str, source: SqlText, at: int, in_block: bool) -> bool:
         """Return whether a keyword at the start of a line begins another statement, after a missing semicolon."""
         if not source.starts_line(at):
             return False

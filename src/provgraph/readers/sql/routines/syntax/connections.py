@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from provgraph.readers.sql.dialect_syntax import Syntax
 from provgraph.readers.sql.dialects import Rules
-from provgraph.readers.sql.lexer import COMMENT, LINE_DOUBLE_QUOTED, LINE_STRING, Text
+from provgraph.readers.sql.lexer import COMMENT, LINE_DOUBLE_QUOTED, LINE_STRING, SqlText
 
 _QUOTED = rf"(?:{LINE_DOUBLE_QUOTED})+|{LINE_STRING}"
 _WORD = rf"(?!/\*|--|\\)(?:{_QUOTED}|[^\s;]+)"
@@ -57,13 +57,13 @@ class _Connection(NamedTuple):
         return self.host if self.port in ("", _USUAL_PORT) else f"{self.host}:{self.port}"
 
 
-def statement_end(source: Text, start: int) -> int | None:
+def statement_end(source: SqlText, start: int) -> int | None:
     """Return where the statement at `start` ends, if it is one such as `CONNECT TO`."""
     match = _STATEMENT.match(source.text, start)
     return match.end() if match else None
 
 
-def use_statement(source: Text, start: int) -> str:
+def use_statement(source: SqlText, start: int) -> str:
     """Return the `USE` statement with the effect of the command at `start`, or "" if it keeps the database."""
     family, syntax = source.rules.family, source.syntax
     is_statement = statement_end(source, start) is not None

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 from provgraph.model.errors import InputError
 from provgraph.readers.sql.dialects import Rules
-from provgraph.readers.sql.lexer import Piece, Text
+from provgraph.readers.sql.lexer import Piece, SqlText
 from provgraph.readers.sql.parse.statement import SqlSyntaxError, fragment_of, holds_no_lineage, is_complete, parse
 from provgraph.readers.sql.routines import blocks
 from provgraph.readers.sql.routines.blocks import Argument, Bad, Dynamic, Handler, If, Parameter, ScriptStep, Sql
@@ -30,7 +30,7 @@ class TooDeepError(InputError):
 class Grammar:
     """The base of the block grammars. A dialect implements `outer` and `inner`."""
 
-    def __init__(self, source: Text) -> None:
+    def __init__(self, source: SqlText) -> None:
         self.source = source
         self.rules = source.rules
         self.syntax = source.syntax

@@ -3,7 +3,7 @@
 import re
 
 from provgraph.model.errors import InputError
-from provgraph.readers.sql.lexer import Piece, Text
+from provgraph.readers.sql.lexer import Piece, SqlText
 from provgraph.readers.sql.routines import blocks
 from provgraph.readers.sql.routines.blocks import Jump, Parameter, Prefer, Return, Routine, ScriptStep, Sql
 from provgraph.readers.sql.routines.syntax import embedded
@@ -102,7 +102,7 @@ class PlPgSql(PlSql):
             routine.body = [*settings, *self.body(routine, body, language)]
         return routine.body if routine.kind == "block" else [routine]
 
-    def body(self, routine: Routine, text: Text, language: str) -> list[ScriptStep]:
+    def body(self, routine: Routine, text: SqlText, language: str) -> list[ScriptStep]:
         """Read a routine's quoted body."""
         inner = type(self)(text)
         if language == "sql":

@@ -2,7 +2,7 @@
 
 import re
 
-from provgraph.readers.sql.lexer import Piece, Text
+from provgraph.readers.sql.lexer import Piece, SqlText
 from provgraph.readers.sql.routines import blocks
 from provgraph.readers.sql.routines.blocks import Block, Counting, Dynamic, Jump, Loop, Open, Return, ScriptStep, Sql
 from provgraph.readers.sql.routines.syntax import embedded
@@ -23,7 +23,7 @@ class PlSql(Grammar):
         if tokens.accept("exec", "execute"):  # SQL*Plus wraps the rest of the line in a block
             line = self.source.piece(tokens.next.start, self.source.line_end(tokens.next.start))
             tokens.seek(line.start + len(line.text))
-            return PlSql(Text(line.text, self.rules, line.line)).statements("begin")
+            return PlSql(SqlText(line.text, self.rules, line.line)).statements("begin")
         if tokens.accept("call"):
             return self.call(piece)
         if tokens.word == "with" and tokens.peek().word in ("function", "procedure") and tokens.peek(2).word != "as":

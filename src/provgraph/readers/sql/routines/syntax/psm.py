@@ -2,7 +2,7 @@
 
 from sqlglot import exp
 
-from provgraph.readers.sql.lexer import Piece, Text
+from provgraph.readers.sql.lexer import Piece, SqlText
 from provgraph.readers.sql.routines import blocks
 from provgraph.readers.sql.routines.blocks import (
     Block,
@@ -26,7 +26,7 @@ _SCRIPTING |= {"assert"}
 
 
 class CompoundStatements(Grammar):
-    def __init__(self, source: Text) -> None:
+    def __init__(self, source: SqlText) -> None:
         super().__init__(source)
         self.declared: list[list[Handler]] = []  # the handlers of each open block
         self.variables: set[str] = set()

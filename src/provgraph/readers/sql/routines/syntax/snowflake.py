@@ -5,7 +5,7 @@ from itertools import pairwise
 
 from sqlglot import exp
 
-from provgraph.readers.sql.lexer import Piece, Text
+from provgraph.readers.sql.lexer import Piece, SqlText
 from provgraph.readers.sql.routines import blocks
 from provgraph.readers.sql.routines.blocks import Return, Routine, ScriptStep, Sql, Target
 from provgraph.readers.sql.routines.syntax.grammar import guarded
@@ -16,7 +16,7 @@ _PREVIOUS_RESULT = re.compile(r"(\b(?:from|join)\s+)\$1\b", re.IGNORECASE)
 
 
 class SnowflakeScripting(PlPgSql):
-    def __init__(self, source: Text) -> None:
+    def __init__(self, source: SqlText) -> None:
         super().__init__(source)
         self.result_sets: set[str] = set()
 
@@ -92,7 +92,7 @@ class SnowflakeScripting(PlPgSql):
         after = self.tokens.peek()
         return self.tokens.next.kind == "string" and (after.word == ";" or after.kind == "end")
 
-    def body(self, routine: Routine, text: Text, language: str) -> list[ScriptStep]:
+    def body(self, routine: Routine, text: SqlText, language: str) -> list[ScriptStep]:
         inner = type(self)(text)
         if inner.tokens.word in ("declare", "begin"):
             return inner.quoted_body()

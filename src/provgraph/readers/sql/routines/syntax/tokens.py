@@ -9,7 +9,7 @@ from sqlglot import exp
 
 from provgraph.readers.sql.dialect_syntax import Syntax
 from provgraph.readers.sql.dialects import Rules
-from provgraph.readers.sql.lexer import TOKEN_START, Piece, Text, marks
+from provgraph.readers.sql.lexer import TOKEN_START, Piece, SqlText, marks
 from provgraph.readers.sql.parse.statement import SqlSyntaxError
 
 MAX_QUOTED_DEPTH = 3
@@ -39,14 +39,14 @@ def _token_pattern(syntax: Syntax, delimiter: str) -> re.Pattern[str]:
 class Tokens:
     """A cursor over a text's tokens. `next` is the token that has not been consumed yet."""
 
-    def __init__(self, source: Text) -> None:
+    def __init__(self, source: SqlText) -> None:
         self.source = source
         self.previous = Token("end", "", 0, 0)
         self.next = self.at(0)
 
     @classmethod
     def of(cls, piece: Piece, rules: Rules) -> "Tokens":
-        return cls(Text(piece.text, rules, piece.line))
+        return cls(SqlText(piece.text, rules, piece.line))
 
     def at(self, position: int) -> Token:
         """Return the first token at or after a position."""
@@ -200,7 +200,7 @@ class Tokens:
             items.append(self.until((",", *stops)))
         return [item for item in items if item.text]
 
-    def unquoted(self) -> Text:
+    def unquoted(self) -> SqlText:
         """Consume the next string and return its contents as code."""
         if self.source.depth >= MAX_QUOTED_DEPTH:
             raise self.error(f"code is quoted more than {MAX_QUOTED_DEPTH} deep, which is the limit", self.next.start)
@@ -214,4 +214,4 @@ class Tokens:
         else:
             inner = text[text.index(text[-1]) + 1 : -1].replace("''", "'")
             inner = inner.replace("\\'", "'") if text[0] != "'" or rules.syntax.backslash_quotes else inner
-        return Text(inner, rules, self.source.line_at(token.start), self.source.depth + 1)
+        return SqlText(inner, rules, self.source.line_at(token.start), self.source.depth + 1)

@@ -2,7 +2,7 @@
 
 import re
 
-from provgraph.readers.sql.lexer import Piece, Text
+from provgraph.readers.sql.lexer import Piece, SqlText
 from provgraph.readers.sql.routines import blocks
 from provgraph.readers.sql.routines.blocks import (
     Argument,
@@ -43,7 +43,7 @@ _EXECUTES = re.compile(r"\bexec(?:ute)?\b", re.IGNORECASE)
 
 
 class TransactSql(Grammar):
-    def __init__(self, source: Text) -> None:
+    def __init__(self, source: SqlText) -> None:
         super().__init__(source)
         self.current_trigger: blocks.Trigger | None = None
 

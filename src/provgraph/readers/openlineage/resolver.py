@@ -11,7 +11,7 @@ _BUILT_IN_SCHEMAS = {"public", "dbo", "default", "main"}
 Parts = tuple[str, ...]
 
 
-class Known(NamedTuple):
+class KnownDataset(NamedTuple):
     """A dataset that an event names."""
 
     ref: Ref
@@ -33,12 +33,12 @@ class Known(NamedTuple):
                 yield ref.namespace, tuple((name if ignores_case(ref.namespace) else ref.name).split("."))
 
 
-def known_from(ref: Ref, facts: Mapping[str, Any]) -> Known:
+def known_dataset(ref: Ref, facts: Mapping[str, Any]) -> KnownDataset:
     """Return a dataset as its facets `schema` and `symlinks` describe it."""
     schema = facts.get("schema") or {"columns": (), "partial": True}
     columns = tuple(name for name, _, _, nested in schema["columns"] if not nested)
     symlinks = tuple(Ref(namespace, name) for namespace, name, _ in facts.get("symlinks") or ())
-    return Known(ref, symlinks, columns, bool(columns) and not schema["partial"])
+    return KnownDataset(ref, symlinks, columns, bool(columns) and not schema["partial"])
 
 
 def _lower(parts: Parts) -> Parts:
@@ -48,16 +48,16 @@ def _lower(parts: Parts) -> Parts:
 class Resolver:
     """Resolves table names for the query of one run."""
 
-    def __init__(self, run_datasets: Sequence[Known], ending_in: Callable[[str], list[Known]]) -> None:
+    def __init__(self, run_datasets: Sequence[KnownDataset], ending_in: Callable[[str], list[KnownDataset]]) -> None:
         """Take the run's datasets, outputs first, and a function that finds other datasets by their last name."""
         self._run_datasets = run_datasets
         self._ending_in = ending_in
-        self._chosen: dict[Parts, Known] = {}
+        self._chosen: dict[Parts, KnownDataset] = {}
         self._run_schemas = {
             (namespace, parts[:-1]) for dataset in run_datasets for namespace, parts in dataset.spellings()
         }
 
-    def resolve(self, written: Parts) -> Known | None:
+    def resolve(self, written: Parts) -> KnownDataset | None:
         """Return the one dataset that a name means, or None."""
         candidates = self._candidates(written)
         return candidates.pop() if len(candidates) == 1 else self._chosen.get(_lower(written))
@@ -70,12 +70,12 @@ class Resolver:
             self._chosen[_lower(written)] = chosen[0]
         return is_chosen
 
-    def _candidates(self, written: Parts) -> set[Known]:
+    def _candidates(self, written: Parts) -> set[KnownDataset]:
         """Return the datasets that fit a name best. The run's datasets win over others in the same schemas."""
         lower = _lower(written)
         others = sorted(self._ending_in(lower[-1]))
         for datasets, is_in_run in ((self._run_datasets, True), (others, False)):
-            best: dict[int, dict[tuple[str, Parts], Known]] = {}
+            best: dict[int, dict[tuple[str, Parts], KnownDataset]] = {}
             for dataset in datasets:
                 for namespace, parts in dataset.cased_spellings():
                     if (fit := self._fit(lower, namespace, _lower(parts), is_in_run)) is not None:

@@ -55,10 +55,10 @@ def without_gone(reading: Reading, answers: Mapping[Name, Shape], migration: boo
             return None if why is None or whole in followed else (name if why.key else whole, why.name)
 
         named = [*process.targets, *(name for name, _ in process.references)]
-        named += (name for edge in process.links if not edge.assumed for name in (edge.source, edge.target))
+        named += (name for edge in process.edges if not edge.assumed for name in (edge.source, edge.target))
         missing = dict(filter(None, map(gone, named)))
-        edges = [edge for edge in process.links if not (gone(edge.source) or gone(edge.target))]
-        if not missing and len(edges) == len(process.links):
+        edges = [edge for edge in process.edges if not (gone(edge.source) or gone(edge.target))]
+        if not missing and len(edges) == len(process.edges):
             return process
         for name, why in missing.items():
             dataset = datasets[name.whole()]
@@ -67,7 +67,7 @@ def without_gone(reading: Reading, answers: Mapping[Name, Shape], migration: boo
             messages.append(problems[-1].message)
         return process._replace(
             targets=tuple(name for name in process.targets if not gone(name)),
-            links=with_dataset_links(edge for edge in edges if not is_beside(edge)),
+            edges=with_dataset_links(edge for edge in edges if not is_beside(edge)),
             references=tuple(
                 dict.fromkeys((*process.references, *(Reference(name, process.line) for name in missing)))
             ),

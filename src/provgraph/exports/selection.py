@@ -8,12 +8,12 @@ import pyoxigraph as ox
 
 from provgraph.exports.catalogs import atlas, datahub, dcat, openlineage
 from provgraph.exports.catalogs.locations import Locations
-from provgraph.exports.formats import CATALOG_FORMATS, Form
+from provgraph.exports.formats import CATALOG_FORMATS, ExportOptions
 from provgraph.exports.rdf import parsed, write_rdf
 from provgraph.exports.targets import Target, writing
-from provgraph.lineage.excerpts.portions import Excerpt
-from provgraph.lineage.excerpts.selecting import of_trace
-from provgraph.lineage.excerpts.statements import portion_statements
+from provgraph.lineage.selection.datasets import Selection
+from provgraph.lineage.selection.select import of_trace
+from provgraph.lineage.selection.statements import dataset_statements
 from provgraph.model.errors import UsageError
 from provgraph.model.prov import Document
 from provgraph.model.results import ASSUMED, TraceData
@@ -27,34 +27,34 @@ _CATALOGS = {"openlineage": openlineage.chunks, "datahub": datahub.chunks, "atla
 NO_RECORDS = "The records format holds the whole history of a space or a job. For part of its lineage, use prov-xml."
 
 
-def write_excerpt(excerpt: Excerpt, options: Form, file: BinaryIO) -> None:
+def write_selection(selection: Selection, options: ExportOptions, file: BinaryIO) -> None:
     """Write selected datasets and their edges to a file."""
     if options.format == "records":
         raise UsageError(NO_RECORDS)
     if options.format in _CATALOGS:
         file.writelines(
-            chunk.encode() for chunk in _CATALOGS[options.format](excerpt, Locations(excerpt, options), options)
+            chunk.encode() for chunk in _CATALOGS[options.format](selection, Locations(selection, options), options)
         )
     elif options.syntax is None:
         from provgraph.exports.prov.document import write_documents
 
-        write_documents(_documents(excerpt), options.format, file, options.origin)
+        write_documents(_documents(selection), options.format, file, options.origin)
     elif options.format == "dcat":
-        quads = parsed(dcat.lines(excerpt, Locations(excerpt, options)))
+        quads = parsed(dcat.lines(selection, Locations(selection, options)))
         write_rdf(quads, file, options.syntax, options.base, dcat.PREFIXES, options.origin)
     else:
-        lines = (write_quads(portion_statements(portion), "") for portion in excerpt.portions())
+        lines = (write_quads(dataset_statements(lineage), "") for lineage in selection.by_dataset())
         write_rdf(parsed(lines), file, options.syntax, options.base, origin=options.origin)
 
 
-def _documents(excerpt: Excerpt) -> Iterator[Document]:
-    return (document_of(write_xml(portion_statements(portion))) for portion in excerpt.portions())
+def _documents(selection: Selection) -> Iterator[Document]:
+    return (document_of(write_xml(dataset_statements(lineage))) for lineage in selection.by_dataset())
 
 
-def standing_xml(excerpt: Excerpt) -> Iterator[bytes]:
+def current_edges_xml(selection: Selection) -> Iterator[bytes]:
     """Return PROV-XML documents that list the current edges, to go with a history that also holds replaced ones."""
     yield write_xml([entity(CURRENT_GRAPH, attributes_for("CurrentLineage"))])
-    yield from (write_xml(portion_statements(portion)) for portion in excerpt.portions())
+    yield from (write_xml(dataset_statements(lineage)) for lineage in selection.by_dataset())
 
 
 def document_of(xml: bytes) -> Document:
@@ -65,10 +65,10 @@ def document_of(xml: bytes) -> Document:
     return read_document(xml, Scope(""))
 
 
-def export_trace(trace: TraceData, target: Target, options: Form) -> None:
+def export_trace(trace: TraceData, target: Target, options: ExportOptions) -> None:
     """Write a trace to a target, and warn if the trace is incomplete."""
     with writing(target) as file:
-        write_excerpt(of_trace(trace), options.of(*trace._setting.get("heads", ())), file)
+        write_selection(of_trace(trace), options.of(*trace._setting.get("heads", ())), file)
     if trace.truncated:
         warnings.warn("The trace is cut by its depth, and so is the export.", stacklevel=3)
     if any(stop.reason == ASSUMED for stop in trace.stops):
@@ -82,7 +82,7 @@ def triples_of(solutions: Solutions) -> Iterable[ox.Quad]:
     return (ox.Quad(*row) for row in dict.fromkeys(solutions.rows))  # type: ignore[arg-type]
 
 
-def export_triples(solutions: Solutions, target: Target, options: Form) -> None:
+def export_triples(solutions: Solutions, target: Target, options: ExportOptions) -> None:
     """Write the triples of a query as RDF or PROV."""
     quads = triples_of(solutions)
     if options.format == "records":

@@ -16,7 +16,7 @@ from provgraph.readers.sql.lexer import (
     Lexer,
     raw_marks,
 )
-from provgraph.readers.sql.preprocess.grammar import Position, Walker
+from provgraph.readers.sql.preprocess.positions import Position, Walker
 
 # Each of these starts with a plain character, which the regular expression engine looks for quickly.
 _SIGNS = [

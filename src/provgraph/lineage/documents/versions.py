@@ -16,7 +16,7 @@ def latest_versions(graphs: Graphs, documents: Iterable[str] | None = None) -> d
     return {document: (namespace, uri, latest or numbered(document, 0)) for document, namespace, uri, latest in rows}
 
 
-def version_cards(graphs: Graphs, versions: Collection[str]) -> dict[str, DatasetRow]:
+def version_rows(graphs: Graphs, versions: Collection[str]) -> dict[str, DatasetRow]:
     """Return a row for each of the versions that exists."""
     documents = latest_versions(graphs, set(map(document_of, versions)))
     written: defaultdict[str, dict[str, str]] = defaultdict(dict)

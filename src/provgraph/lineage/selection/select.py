@@ -12,12 +12,18 @@ from provgraph.index.namespaces import KIND
 from provgraph.index.rows import DatasetUse, JobEdges, column_key
 from provgraph.index.settings import declared
 from provgraph.index.uses import dataset_uses
-from provgraph.lineage.documents.cards import latest_versions
 from provgraph.lineage.documents.edges import document_edges
+from provgraph.lineage.documents.versions import latest_versions
 from provgraph.lineage.edges import detailed
-from provgraph.lineage.excerpts.portions import Excerpt, Listed, Portion, listed, portions_of
-from provgraph.lineage.excerpts.setting import environment, setting_of
 from provgraph.lineage.objects import Objects
+from provgraph.lineage.selection.context import environment, export_context
+from provgraph.lineage.selection.datasets import (
+    DatasetLineage,
+    SelectedDataset,
+    Selection,
+    group_by_dataset,
+    selected_dataset,
+)
 from provgraph.model.lineage import DATA
 from provgraph.model.names import kind_of
 from provgraph.model.results import Edge, Object, TraceData, edge_between
@@ -51,17 +57,17 @@ class _JobObjects(Objects):
         return self._jobs is None or version in self._jobs.versions
 
 
-def of_space(snapshot: Snapshot, jobs: Collection[str] = (), as_of: str | None = None) -> Excerpt:
+def of_space(snapshot: Snapshot, jobs: Collection[str] = (), as_of: str | None = None) -> Selection:
     """Select a space's lineage, or only the edges and datasets of some jobs. Read it while the snapshot is held."""
     iris = [*dataset_iris(snapshot.index), *_versions(snapshot)]
     context = declared(snapshot.index, KIND), environment(snapshot.index), as_of or timestamp()
-    whole = Excerpt(lambda: _portions(snapshot, iris, None), *context)
+    whole = Selection(lambda: _by_dataset(snapshot, iris, None), *context)
     if not jobs:
         return whole
     only = _of_jobs(snapshot, jobs)
     edges = (edge for page in _pages(iris) for edge in _edges(_JobObjects(snapshot, only), page))
     named = sorted({dataset_iri(end) for edge in edges for end in (edge.source_id, edge.target_id)})
-    return Excerpt(lambda: _with_left_out(snapshot, named, only), *context, whole)
+    return Selection(lambda: _with_left_out(snapshot, named, only), *context, whole)
 
 
 def _of_jobs(snapshot: Snapshot, jobs: Collection[str]) -> _Jobs:
@@ -83,7 +89,7 @@ def _versions(snapshot: Snapshot) -> list[str]:
         for page in _pages(pending):
             objects = _JobObjects(snapshot, None)
             objects.fetch(page)
-            live = [iri for iri in page if not (first and objects.cards[iri]["removed"])]
+            live = [iri for iri in page if not (first and objects.datasets[iri]["removed"])]
             versions.update(live)
             sources.update(dataset_iri(edge.source_id) for edge in _edges(objects, live))
         pending, first = list(sources - versions), False
@@ -93,41 +99,41 @@ def _versions(snapshot: Snapshot) -> list[str]:
 def _edges(objects: _JobObjects, page: Sequence[str]) -> list[Edge]:
     objects.fetch(page)
     versions = [iri for iri in page if is_versioned(iri) and objects.wrote(iri)]
-    targets = [iri for version in versions for iri in (version, *objects.cards[version]["written"])]
+    targets = [iri for version in versions for iri in (version, *objects.datasets[version]["written"])]
     groups = objects.edges_into([iri for iri in page if not is_versioned(iri)])
     keys = sorted({(edge[0], edge[1], edge[2]) for _, group in groups for edge in group.edges})
     objects.fetch(key[0] for key in keys)
     return [*detailed(objects, keys), *sorted(document_edges(objects, targets), key=lambda edge: edge.source_id)]
 
 
-def _portions(snapshot: Snapshot, iris: Sequence[str], jobs: _Jobs | None) -> Iterator[Portion]:
+def _by_dataset(snapshot: Snapshot, iris: Sequence[str], jobs: _Jobs | None) -> Iterator[DatasetLineage]:
     for page in _pages(iris):
         objects = _JobObjects(snapshot, jobs)
         edges = _edges(objects, page)
         uses = defaultdict(list)
         for iri, use in dataset_uses(snapshot.index, page):
             uses[iri].append(use)
-        sources = {iri: listed(iri, row, row["columns"]) for iri, row in objects.cards.items()}
+        sources = {iri: selected_dataset(iri, row, row["columns"]) for iri, row in objects.datasets.items()}
         datasets = (_with_keys(sources[iri], uses[iri]) if uses[iri] else sources[iri] for iri in page)
-        yield from portions_of(datasets, edges, sources)
+        yield from group_by_dataset(datasets, edges, sources)
 
 
-def _with_left_out(snapshot: Snapshot, iris: Sequence[str], jobs: _Jobs) -> Iterator[Portion]:
+def _with_left_out(snapshot: Snapshot, iris: Sequence[str], jobs: _Jobs) -> Iterator[DatasetLineage]:
     """Yield the selected jobs' datasets, each with the edges into it that other jobs give."""
     for page in _pages(iris):
-        selected = list(_portions(snapshot, page, jobs))
+        selected = list(_by_dataset(snapshot, page, jobs))
         written = {
             candidate.dataset.id: candidate
-            for candidate in _portions(
+            for candidate in _by_dataset(
                 snapshot, [candidate.dataset.id for candidate in selected if candidate.edges], None
             )
         }
-        for portion in selected:
-            whole, kept = written.get(portion.dataset.id, portion), set(portion.edges)
-            yield portion._replace(sources=whole.sources, left_out=[edge for edge in whole.edges if edge not in kept])
+        for lineage in selected:
+            whole, kept = written.get(lineage.dataset.id, lineage), set(lineage.edges)
+            yield lineage._replace(sources=whole.sources, left_out=[edge for edge in whole.edges if edge not in kept])
 
 
-def _with_keys(dataset: Listed, uses: list[DatasetUse]) -> Listed:
+def _with_keys(dataset: SelectedDataset, uses: list[DatasetUse]) -> SelectedDataset:
     """Return a dataset with the keys and symlinks that only its uses hold."""
     keys = {iri: column_key(use, iri) for use in uses for iri in use["columns"]}
     origins = (use["origin"] for use in uses if "origin" in use)
@@ -140,11 +146,11 @@ def _with_keys(dataset: Listed, uses: list[DatasetUse]) -> Listed:
     )
 
 
-def of_trace(trace: TraceData) -> Excerpt:
+def of_trace(trace: TraceData) -> Selection:
     return _of_answer(trace.nodes, trace.edges, trace._setting, trace.as_of)
 
 
-def of_triples(objects: Objects, triples: Iterable[Sequence[str]]) -> Excerpt:
+def of_triples(objects: Objects, triples: Iterable[Sequence[str]]) -> Selection:
     """Select the triples that state an edge between two objects. One that no job gives today gets the job "query"."""
     keys = {(source, target, _KINDS[predicate]): None for target, predicate, source in triples if predicate in _KINDS}
     objects.fetch(iri for key in keys for iri in key[:2] if iri.startswith(ID))
@@ -159,16 +165,16 @@ def of_triples(objects: Objects, triples: Iterable[Sequence[str]]) -> Excerpt:
         if key not in given
     )
     nodes = [objects[iri] for key in known for iri in key[:2]]
-    return _of_answer(nodes, edges, setting_of(objects, nodes), None)
+    return _of_answer(nodes, edges, export_context(objects, nodes), None)
 
 
-def _of_answer(nodes: Iterable[Object], edges: list[Edge], context: dict[str, Any], as_of: str | None) -> Excerpt:
+def _of_answer(nodes: Iterable[Object], edges: list[Edge], context: dict[str, Any], as_of: str | None) -> Selection:
     columns: defaultdict[str, dict[str, str]] = defaultdict(dict)
     for node in nodes:
         columns[dataset_iri(node.id)].update({} if node.column is None else {node.id: node.column})
-    datasets = {iri: listed(iri, context["datasets"][iri], names) for iri, names in columns.items()}
-    return Excerpt(
-        lambda: portions_of(datasets.values(), edges, datasets),
+    datasets = {iri: selected_dataset(iri, context["datasets"][iri], names) for iri, names in columns.items()}
+    return Selection(
+        lambda: group_by_dataset(datasets.values(), edges, datasets),
         context["namespaces"],
         context["environment"],
         as_of or timestamp(),

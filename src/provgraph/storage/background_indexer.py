@@ -7,7 +7,7 @@ from provgraph.storage.log import Commit
 from provgraph.storage.store import Snapshot, Store
 
 
-class Relay:
+class BackgroundIndexer:
     """Indexes one writer's commits. A commit that arrives before the last is indexed reuses the open graphs."""
 
     def __init__(self, store: Store) -> None:

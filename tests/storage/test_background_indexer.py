@@ -10,7 +10,7 @@ from provgraph.ingest.recorder import numbered_records
 from provgraph.model.errors import StoreError
 from provgraph.model.pipeline_events import Execution, Version, Write
 from provgraph.records.terms import mint
-from provgraph.storage import relay, replay, store
+from provgraph.storage import background_indexer, replay, store
 
 TIME = "2026-01-02T03:04:05Z"
 JOB = Execution(mint("x", 1), "flow", "user", TIME)
@@ -37,7 +37,7 @@ def wait_until(holds):
 def test_consecutive_commits_open_the_graphs_once(space_store, monkeypatch):
     space_store.index(committed(space_store, 1))
     commits = [committed(space_store, number) for number in (2, 3, 4)]
-    runner, snapshots = relay.Relay(space_store), []
+    runner, snapshots = background_indexer.BackgroundIndexer(space_store), []
 
     def slow(snapshot, indexer, commit):
         replay.catch_up(snapshot, indexer, commit)
@@ -58,7 +58,7 @@ def test_indexer_releases_the_lock_for_a_waiting_reader(space_store):
 
     def following(_):
         readers.append(pool.submit(space_store.graphs_head))
-        wait_until(lambda: not space_store.parts.may_keep_lock(first.space))
+        wait_until(lambda: not space_store.backends.may_keep_lock(first.space))
         return later[len(readers) - 1]
 
     with ThreadPoolExecutor() as pool:
@@ -70,7 +70,7 @@ def test_indexing_failure_reaches_the_writer_and_the_next_commit_catches_up(spac
     def failing(*_):
         raise StoreError("no room")
 
-    runner = relay.Relay(space_store)
+    runner = background_indexer.BackgroundIndexer(space_store)
     with monkeypatch.context() as patch:
         patch.setattr(store, "catch_up", failing)
         runner.index(committed(space_store, 1))

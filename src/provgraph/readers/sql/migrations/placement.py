@@ -73,7 +73,7 @@ def natural(text: str) -> str:
     return re.sub(r"[0-9]+", lambda number: number[0].zfill(20), text)
 
 
-def standing_of(job: str, text: str = "", nearby: Nearby | None = None) -> Placement | None:
+def placement_of(job: str, text: str = "", nearby: Nearby | None = None) -> Placement | None:
     """Return the file's placement, or None if nothing suggests that it is a migration.
 
     >>> standing_of("db/V2__x.sql").place < standing_of("db/V10__x.sql").place < standing_of("db/R__x.sql").place

@@ -1,6 +1,6 @@
 import gc
 
-from provgraph.model.allocating import rarer_collections
+from provgraph.model.garbage_collection import rarer_collections
 
 
 def test_collections_return_to_their_pace_when_two_threads_overlap():

@@ -16,7 +16,7 @@ _uncached_iri = object_iri.__wrapped__  # a pass over every column would only fi
 
 
 @dataclass(frozen=True, slots=True)
-class Listed:
+class SelectedDataset:
     """A dataset, or a version of a document, under the name by which it is shown."""
 
     id: str
@@ -49,15 +49,15 @@ def job_of(edge: Edge) -> JobName:
     return JobName(edge.job, edge.job_namespace, edge.space, edge.target_version is not None)
 
 
-class Portion(NamedTuple):
+class DatasetLineage(NamedTuple):
     """One dataset of a selection, with the edges into it."""
 
-    dataset: Listed
+    dataset: SelectedDataset
     edges: list[Edge]  # into the dataset and its columns
-    sources: Mapping[str, Listed]  # the edges' sources by IRI; it may hold other datasets too
+    sources: Mapping[str, SelectedDataset]  # the edges' sources by IRI; it may hold other datasets too
     left_out: Sequence[Edge] = ()  # other jobs' edges into the dataset, if only some jobs are selected
 
-    def source(self, edge: Edge) -> Listed:
+    def source(self, edge: Edge) -> SelectedDataset:
         return self.sources[dataset_iri(edge.source_id)]
 
     def by_job(self) -> dict[JobName, list[Edge]]:
@@ -68,32 +68,32 @@ class Portion(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
-class Excerpt:
+class Selection:
     """The lineage that is chosen for an export."""
 
-    portions: Callable[[], Iterator[Portion]]  # one for every dataset that it names; it may be called again
+    by_dataset: Callable[[], Iterator[DatasetLineage]]  # one for every dataset that it names; it may be called again
     namespaces: Mapping[str, Mapping[str, Any]]  # those that are declared
     environment: str | None  # of the space
     time: str
-    whole: "Excerpt | None" = None  # the whole space, if only some jobs are selected
+    whole: "Selection | None" = None  # the whole space, if only some jobs are selected
     partial: bool = False  # its datasets may have more columns and edges, which it does not know
 
-    def certain(self) -> "Excerpt":
+    def certain(self) -> "Selection":
         """Return this selection without its assumed edges."""
 
         def certain(edges: Iterable[Edge]) -> list[Edge]:
             return [edge for edge in edges if not edge.assumed]
 
-        def portions() -> Iterator[Portion]:
+        def by_dataset() -> Iterator[DatasetLineage]:
             return (
-                portion._replace(edges=certain(portion.edges), left_out=certain(portion.left_out))
-                for portion in self.portions()
+                lineage._replace(edges=certain(lineage.edges), left_out=certain(lineage.left_out))
+                for lineage in self.by_dataset()
             )
 
-        return replace(self, portions=portions, whole=self.whole and self.whole.certain())
+        return replace(self, by_dataset=by_dataset, whole=self.whole and self.whole.certain())
 
 
-def listed(iri: str, row: Mapping[str, Any], columns: Mapping[str, str]) -> Listed:
+def selected_dataset(iri: str, row: Mapping[str, Any], columns: Mapping[str, str]) -> SelectedDataset:
     """Describe a dataset for an export. Its key is the one that gives its IRI, so it keeps its identity elsewhere."""
     namespace, parts, version = row["namespace"], tuple(row["parts"]), row.get("version")
     if version is not None and version != row["latest"]:
@@ -109,7 +109,7 @@ def listed(iri: str, row: Mapping[str, Any], columns: Mapping[str, str]) -> List
     )
     cased = frozenset(what for what, text in keys if text != text.lower())
     remarks = {kind: row.get(kind, {}) for kind in ("descriptions", "tags", "owners")}
-    return Listed(iri, namespace, parts, row["type"], name.dataset, keyed_columns, cased=cased, **remarks)
+    return SelectedDataset(iri, namespace, parts, row["type"], name.dataset, keyed_columns, cased=cased, **remarks)
 
 
 def _keys(parts: tuple[str, ...]) -> Iterator[tuple[str, ...]]:
@@ -123,8 +123,10 @@ def _keys(parts: tuple[str, ...]) -> Iterator[tuple[str, ...]]:
     yield Name.of("", "file", *parts).dataset
 
 
-def portions_of(datasets: Iterable[Listed], edges: Iterable[Edge], sources: Mapping[str, Listed]) -> Iterator[Portion]:
+def group_by_dataset(
+    datasets: Iterable[SelectedDataset], edges: Iterable[Edge], sources: Mapping[str, SelectedDataset]
+) -> Iterator[DatasetLineage]:
     into = defaultdict(list)
     for edge in edges:
         into[dataset_iri(edge.target_id)].append(edge)
-    return (Portion(dataset, into[dataset.id], sources) for dataset in datasets)
+    return (DatasetLineage(dataset, into[dataset.id], sources) for dataset in datasets)

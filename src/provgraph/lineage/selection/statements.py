@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from provgraph.lineage.excerpts.portions import Excerpt, Listed, Portion
+from provgraph.lineage.selection.datasets import DatasetLineage, SelectedDataset, Selection
 from provgraph.model.names import DATASET_TYPES
 from provgraph.model.prov import LABEL, PG, TYPE, Attribute, Literal, Statement
 from provgraph.model.results import Edge, full_name
@@ -21,13 +21,13 @@ def edge_iri(edge: Edge) -> Iri:
     return mint("e", *ends, edge.kind, edge.job, edge.basis, edge.run_state, edge.space, *marks)
 
 
-def excerpt_statements(excerpt: Excerpt) -> Iterator[Statement]:
-    return (statement for portion in excerpt.portions() for statement in portion_statements(portion))
+def selection_statements(selection: Selection) -> Iterator[Statement]:
+    return (statement for lineage in selection.by_dataset() for statement in dataset_statements(lineage))
 
 
-def portion_statements(portion: Portion) -> Iterator[Statement]:
+def dataset_statements(lineage: DatasetLineage) -> Iterator[Statement]:
     """Yield a dataset, its columns and the edges into them. Objects keep their IRIs, and an edge's label is its job."""
-    dataset, versioned = portion.dataset, is_versioned(portion.dataset.id)
+    dataset, versioned = lineage.dataset, is_versioned(lineage.dataset.id)
     classes = [] if versioned else ["Dataset", *[dataset.type.title()] * (dataset.type in DATASET_TYPES)]
     attributes: list[Attribute] = [(LABEL, Literal(dataset.name)), *((TYPE, PG + name) for name in classes)]
     attributes.append((PG + "namespace", Literal(dataset.namespace)))
@@ -36,19 +36,19 @@ def portion_statements(portion: Portion) -> Iterator[Statement]:
         label = full_name(dataset.name, column.name, versioned)
         attributes = attributes_for("Property" if versioned else "Column", label)
         yield entity(iri, [*attributes, _membership(dataset), *_metadata(dataset, iri)])
-    for edge in portion.edges:
+    for edge in lineage.edges:
         classes = [*filter(None, [EDGE_CLASSES.get(edge.kind)]), *[PG + "OpaqueFlow"] * edge.opaque]
         attributes = [(LABEL, Literal(edge.job)), *((TYPE, iri) for iri in classes), *_details(edge)]
         yield edge_statement(edge.kind, edge_iri(edge), edge.source_id, edge.target_id, attributes)
 
 
-def current_lines(excerpt: Excerpt) -> Iterator[str]:
+def current_lines(selection: Selection) -> Iterator[str]:
     """Yield N-Triples that say which edges are current, to go beside a history that holds them all.
 
     They use no term of PROV.
     """
     yield write_triples(CURRENT_GRAPH, attributes_for("CurrentLineage"))
-    for dataset, edges, *_ in excerpt.portions():
+    for dataset, edges, *_ in selection.by_dataset():
         yield write_triples(dataset.id, _metadata(dataset, dataset.id))
         yield from (write_triples(iri, [_membership(dataset), *_metadata(dataset, iri)]) for iri in dataset.columns)
         for edge in edges:
@@ -56,12 +56,12 @@ def current_lines(excerpt: Excerpt) -> Iterator[str]:
             yield write_triples(edge_iri(edge), ends + _details(edge)[1:])
 
 
-def _membership(dataset: Listed) -> Attribute:
+def _membership(dataset: SelectedDataset) -> Attribute:
     """Return the attribute that ties a column to its dataset, or a property to its document's version."""
     return PG + ("propertyOf" if is_versioned(dataset.id) else "columnOf"), dataset.id
 
 
-def _metadata(dataset: Listed, iri: str) -> list[Attribute]:
+def _metadata(dataset: SelectedDataset, iri: str) -> list[Attribute]:
     """Return the description, tags and owners of a dataset or one of its columns, and its `pg:shownAs`.
 
     That repeats them with the name in one literal, as the history may hold several labels for the same IRI.

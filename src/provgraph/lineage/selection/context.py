@@ -17,9 +17,9 @@ def environment(index: Database) -> str | None:
     return declared(index, "space").get("space", {}).get("environment") or None
 
 
-def setting_of(objects: Objects, nodes: Iterable[Object]) -> dict[str, Any]:
+def export_context(objects: Objects, nodes: Iterable[Object]) -> dict[str, Any]:
     """Return what an export needs to know about some objects besides their names, in a form that JSON can hold."""
-    rows: Iterator[tuple[str, Any]] = ((iri, objects.cards[iri]) for iri in {dataset_iri(node.id) for node in nodes})
+    rows: Iterator[tuple[str, Any]] = ((iri, objects.datasets[iri]) for iri in {dataset_iri(node.id) for node in nodes})
     return {
         "datasets": {iri: {name: row[name] for name in _FIELDS if name in row} for iri, row in rows},
         "namespaces": objects.mappings.declared,

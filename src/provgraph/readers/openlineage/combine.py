@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
-from provgraph.model.events import LINEAGE_FACETS, EventShape, Flow, Query, Ref
+from provgraph.model.events import LINEAGE_FACETS, EventShape, FacetEdge, Query, Ref
 
 # Says whether a facet of a dataset, or of the job if that is None, was deleted after a timestamp.
 Deleted = Callable[[Ref | None, str, str], bool]
@@ -13,7 +13,7 @@ Deleted = Callable[[Ref | None, str, str], bool]
 class Output:
     """What the events say about one output."""
 
-    flows: dict[str, tuple[Flow, ...]] = field(default_factory=dict)  # by facet
+    flows: dict[str, tuple[FacetEdge, ...]] = field(default_factory=dict)  # by facet
     change: str = ""
     previous: Ref | None = None
 
@@ -27,13 +27,13 @@ class Output:
         return next((key for key in stated if self.flows[key] or key != "columnLineage"), None)
 
     @property
-    def stated(self) -> tuple[Flow, ...]:
+    def stated(self) -> tuple[FacetEdge, ...]:
         """The edges in that facet."""
         return self.flows[self.facet] if self.facet else ()
 
 
 @dataclass(slots=True)
-class Work:
+class CombinedEvents:
     """The inputs, outputs and query of several events together."""
 
     inputs: dict[Ref, None] = field(default_factory=dict)
@@ -48,13 +48,13 @@ class Work:
         return list(dict.fromkeys([*self.outputs, *self.inputs, *sources, *previous]))
 
 
-def combined(shapes: Iterable[tuple[str, EventShape]], deleted: Deleted | None = None) -> Work:
+def combined(shapes: Iterable[tuple[str, EventShape]], deleted: Deleted | None = None) -> CombinedEvents:
     """Combine shapes, each with its timestamp, oldest first.
 
     Datasets and lineage entries accumulate. Any other facet replaces the earlier one of its name.
     """
-    work = Work()
-    entries: dict[Ref, dict[Flow, None]] = {}
+    work = CombinedEvents()
+    entries: dict[Ref, dict[FacetEdge, None]] = {}
     for timestamp, shape in shapes:
 
         def is_live(ref: Ref | None, facet: str, timestamp: str = timestamp) -> bool:

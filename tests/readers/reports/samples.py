@@ -1,1 +1,0 @@
-from tests.readers.bi.samples import *  # noqa: F403

@@ -1,1 +1,0 @@
-from tests.readers.bi.test_fuzz import damaged  # noqa: F401
