@@ -19,6 +19,7 @@ from provgraph.model.secrets import bare_address
 from provgraph.readers.flow.nodes import OPAQUE, PRESENT, Field, Gap, Item, Node, Relation, empty_gap, field_of, leaf
 from provgraph.readers.sql.dialects import Rules
 from provgraph.readers.sql.evidence import Evidence
+from provgraph.readers.sql.parse.fragments import masked_statement
 
 NO_SCHEMA = "pg_target"  # qualifies a table whose schema is not known, so that no CTE of its name hides it
 EMBEDDED = "embedded"  # the option which says that an ETL or BI tool holds the script, and joins its graph
