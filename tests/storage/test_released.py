@@ -11,7 +11,7 @@ import pytest
 import provgraph
 from provgraph.records.events import decode, encode_revision
 from provgraph.storage import progress
-from provgraph.storage.database import FORMAT_VERSION
+from provgraph.storage.database import FORMAT_VERSION, RELEASED_VERSIONS
 from provgraph.storage.oxigraph import Oxigraph
 from tests.support import arrows
 
@@ -26,7 +26,7 @@ def opened(version):
 
 
 def test_every_format_version_has_its_store():
-    assert {path.name for path in RELEASED.iterdir()} == {f"{n}.sql" for n in range(2, FORMAT_VERSION + 1)}
+    assert {path.name for path in RELEASED.iterdir()} == {f"{n}.sql" for n in RELEASED_VERSIONS}
 
 
 def test_version_1_which_was_never_released_is_refused_untouched():
@@ -95,8 +95,10 @@ def test_version_2_store_gives_the_same_answers_and_accepts_writes(load):
         assert space.report("broken.sql").files[0].status == "syntax-error"
 
         edges = space.edges()
+        assert space._store.log().database.format() == 2
         assert space.prune(before="2100-01-01").removed > 0
         assert space.edges() == edges
+        assert space._store.log().database.format() == FORMAT_VERSION
         assert load("CREATE TABLE later AS SELECT * FROM orders", into=space).ok
         assert "orders.total -> later.total data" in arrows(space.edges())
 

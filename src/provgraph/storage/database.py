@@ -12,7 +12,9 @@ if TYPE_CHECKING:
 
 _T = TypeVar("_T")
 
-FORMAT_VERSION = 2  # of the log. To raise it, add a migration, and a store of the old version to tests/storage/released
+# Of the log. Version 3 has the tables of 2, and shorter forms of record that a reader of 2 would misread.
+FORMAT_VERSION = 3
+RELEASED_VERSIONS = (2,)  # tests/storage/released has a store of each
 TABLES = {
     "settings": ("name", "value"),
     "spaces": ("id", "name"),
@@ -88,6 +90,9 @@ class Database(Protocol):
 
     def create(self) -> None:
         """Create the log's tables."""
+
+    def upgrade(self) -> None:
+        """Mark the log as of the current format version, within a transaction."""
 
     def create_tables(self, statements: Iterable[str]) -> None:
         """Run statements that create tables, within a transaction."""

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from provgraph.model.errors import StoreError
 from provgraph.records.events import Encoded, Header
 from provgraph.records.settings import declaration_job
-from provgraph.storage.database import FORMAT_VERSION, TABLES, Database
+from provgraph.storage.database import FORMAT_VERSION, RELEASED_VERSIONS, TABLES, Database
 from provgraph.storage.locks import LOCK_TIMEOUT
 from provgraph.storage.sqlite import Connection
 
@@ -104,7 +104,7 @@ class Log:
     def _version(self) -> int:
         """Return the format version, or 0 for an empty database. Refuse one that this provgraph cannot read."""
         version = self.database.format()
-        if 0 < version < FORMAT_VERSION:
+        if 0 < version < min(RELEASED_VERSIONS):
             raise StoreError(f"{self._path} has format version {version}, which no release wrote. Load a new store.")
         if version > FORMAT_VERSION:
             raise StoreError(
@@ -116,7 +116,8 @@ class Log:
     @contextmanager
     def _changing(self, space: int = 0, flush_wal: bool = True) -> Iterator[None]:
         with self.database.transaction(space):
-            self._version()  # a newer provgraph may have written since this one opened the store
+            if self._version() < FORMAT_VERSION:  # asked each time, as a newer provgraph may have written meanwhile
+                self.database.upgrade()
             yield
         if flush_wal:
             self.database.flush_wal()

@@ -142,6 +142,9 @@ class PostgreSQL:
         for statement in statements:
             self.rows(statement)
 
+    def upgrade(self) -> None:
+        self.rows("UPDATE format SET version = ?", FORMAT_VERSION)
+
     def index(self, space: int) -> "IndexTables":
         """Return a space's index. It has a connection of its own, so that indexing keeps no commit waiting."""
         with self._lock:

@@ -114,7 +114,10 @@ class Connection:
         with self.transaction():
             self.create_tables(schema("INTEGER PRIMARY KEY AUTOINCREMENT", "INTEGER", "BLOB"))
             self.rows(f"PRAGMA application_id = {APPLICATION_ID}")
-            self.rows(f"PRAGMA user_version = {FORMAT_VERSION}")
+            self.upgrade()
+
+    def upgrade(self) -> None:
+        self.rows(f"PRAGMA user_version = {FORMAT_VERSION}")
 
     def create_tables(self, statements: Iterable[str]) -> None:
         for statement in statements:
