@@ -11,7 +11,8 @@ from typing import Any, cast
 
 from provgraph.model.current_user import authenticated_user
 from provgraph.model.errors import StoreError
-from provgraph.records.events import Encoded
+from provgraph.model.lineage import Revision
+from provgraph.records.events import Encoded, encode_revision
 from provgraph.storage.backends import Backends
 from provgraph.storage.checkpoints import remove_copies
 from provgraph.storage.database import Damaged, Unavailable
@@ -95,6 +96,10 @@ class Store:
         space = commit.space if commit else self.space_id(create=True)
         with self._open_caught_up(space, commit=commit, everywhere=commit is None) as snapshot:
             yield snapshot
+
+    def encode_revision(self, revision: Revision) -> list[Encoded]:
+        """Return the records that this store keeps of a revision."""
+        return encode_revision(revision)
 
     def append(self, snapshot: Snapshot, records: Collection[Encoded], originals: Mapping[str, bytes]) -> None:
         """Commit records to the log, then index them. If indexing is interrupted, the next operation finishes it."""
