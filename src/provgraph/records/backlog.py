@@ -3,6 +3,7 @@
 import marshal
 import zlib
 from collections.abc import Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 
 from provgraph.records.events import Encoded, Header
 
@@ -13,7 +14,9 @@ class Backlog:
     """A list of records that compresses them once it is large, as XML and quads take kilobytes for each edge."""
 
     def __init__(self) -> None:
-        self._records: list[tuple[Encoded, bytes | None]] = []
+        self._records: list[tuple[Encoded, Future[bytes] | None]] = []
+        self._packer = ThreadPoolExecutor(1, "provgraph-packing")  # zlib runs beside Python; no thread until needed
+        self._packing: Future[bytes] | None = None
         self._bytes = 0
 
     def extend(self, records: Iterable[Encoded]) -> None:
@@ -22,8 +25,10 @@ class Backlog:
             if self._bytes <= PLAIN_BYTES:
                 self._records.append((record, None))
             else:
-                packed = zlib.compress(marshal.dumps((record.xml, record.quads)), 1)
-                self._records.append((record._replace(xml=b"", quads=""), packed))
+                if self._packing:
+                    self._packing.result()  # so that plain records do not pile up
+                self._packing = self._packer.submit(zlib.compress, marshal.dumps((record.xml, record.quads)), 1)
+                self._records.append((record._replace(xml=b"", quads=""), self._packing))
 
     def headers(self) -> list[Header]:
         return [record.header for record, _ in self._records]
@@ -36,7 +41,7 @@ class Backlog:
             if packed is None:
                 yield record
             else:
-                xml, quads = marshal.loads(zlib.decompress(packed))
+                xml, quads = marshal.loads(zlib.decompress(packed.result()))
                 yield record._replace(xml=xml, quads=quads)
 
     def __contains__(self, record: object) -> bool:

@@ -19,7 +19,7 @@ from provgraph.storage.distinct_union import over_merged_graphs
 from provgraph.storage.query_guard import check_query, uses_keyword
 
 _BULK_BYTES = 500_000  # from here on, the bulk loader pays for its set-up
-_MERGE_BYTES = 10_000_000  # below this, merging gains nothing that can be noticed
+_MERGE_BYTES = 400_000_000  # of N-Quads; a smaller load leaves only a few sets of files
 _QUERY_THREADS = 4
 _NEWLINE_TO_TAB = bytes.maketrans(b"\n", b"\t")
 _MARK = "urn:provgraph:watermark:"  # the name of an empty graph, as every triple would show in users' queries
@@ -130,9 +130,9 @@ class Oxigraph:
                     leftover.unlink(missing_ok=True)
 
     def _merge_files(self, folder: Path) -> None:
-        """After a large load, merge the engine's files, which halves the time of a wide trace.
+        """After a very large load, merge the engine's files, or a wide trace would search dozens of them.
 
-        That rewrites the whole store, so it is done only when the load was a good part of it.
+        That rewrites the whole store, and leaves it uncompressed, so it is done only if the load was much of it.
         """
         if self._added > _MERGE_BYTES and self._added > sum(path.stat().st_size for path in folder.glob("*.sst")) / 2:
             with suppress(StoreError):  # nothing is lost for lack of room

@@ -10,30 +10,31 @@ Whoever finds the graphs a batch behind the index repeats steps 1 and 3. Any oth
 """
 
 import zlib
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial, reduce
 from hashlib import sha256
-from itertools import chain, islice, repeat
 from typing import NamedTuple
 
 from provgraph.model.errors import StoreError
 from provgraph.records.events import Encoded, Header, decode
 from provgraph.records.terms import CURRENT_GRAPH
-from provgraph.storage.background import Task
 from provgraph.storage.database import Damaged, Database
 from provgraph.storage.log import PRUNED, Commit, Entry, Head, Log, chained
 from provgraph.storage.oxigraph import Graphs, Oxigraph
 from provgraph.storage.progress import replay_progress
+from provgraph.storage.quad_loader import QuadLoader
 from provgraph.storage.sqlite import IndexFile
 
-_BATCH_BYTES = 32_000_000  # of N-Quads, which bounds the memory of indexing
-# Of batches. Each load adds files to the engine, which holds writers back if they come faster than it merges them.
-_LOADED_TOGETHER = (1,) * 8 + (2,) * 4 + (3,)
+_BATCH_BYTES = 300_000_000  # of the records' N-Quads, which bounds the memory of indexing: about 100,000 edges
+_BATCH_RECORDS = 20_000  # small records take more memory than their quads
 _GAP_BYTES = 500  # what a pruned record counts for
 _WATERMARK_TABLE = """CREATE TABLE watermark (
     edition TEXT NOT NULL, sequence BIGINT NOT NULL, chain TEXT NOT NULL,
     previous_sequence BIGINT NOT NULL, previous_chain TEXT NOT NULL, queue BLOB NOT NULL)"""
+
+
+_Item = tuple[Head, Encoded | Header]  # a record, or what a pruned one has left, and the log's head after it
 
 
 class GraphChange(NamedTuple):
@@ -103,8 +104,8 @@ def finish_batch(snapshot: Snapshot, indexer: Indexer) -> bool:
     snapshot.head = Head(sequence, digest)
     if not snapshot.graphs.has_mark(_mark(indexer, snapshot.epoch, snapshot.head)):
         return False
-    for batch in _log_batches(snapshot, head.sequence):  # after a power cut, the index may have outlasted these too
-        snapshot.graphs.add(_job_quads(indexer, batch.records))
+    with QuadLoader(snapshot.graphs) as loader:  # after a power cut, the index may have outlasted the job graphs too
+        deque(_batches(_log_items(snapshot, head.sequence), indexer, loader), maxlen=0)
     _apply(snapshot, indexer, _unpacked(queue), head)
     return True
 
@@ -125,11 +126,13 @@ def _mark(indexer: Indexer, epoch: int, head: Head) -> str:
 def prepared(commit: Commit, indexer: Indexer) -> Commit:
     """Return a commit with its quads worked out, so that a thread that indexes it seldom waits for Python's lock."""
     records = list(commit.records)
-    return commit._replace(records=_without_forms(records), quads=_job_quads(indexer, records))
+    shared = {record.shared_quads for record in records} | indexer.facts(records)
+    quads = "".join([*(record.quads for record in records), *shared])
+    return commit._replace(records=list(map(_without_forms, records)), quads=quads)
 
 
-def _without_forms(records: Iterable[Encoded]) -> list[Encoded]:
-    return [Encoded(record.header, record.event, b"", "") for record in records]
+def _without_forms(record: Encoded) -> Encoded:
+    return Encoded(record.header, record.event, b"", "")
 
 
 def catch_up(snapshot: Snapshot, indexer: Indexer, commit: Commit | None = None) -> None:
@@ -140,9 +143,12 @@ def catch_up(snapshot: Snapshot, indexer: Indexer, commit: Commit | None = None)
         if snapshot.head != commit.before:
             replay(snapshot, indexer, commit.before.sequence)
         if commit.quads:
-            _index(snapshot, indexer, _batch(list(commit.records), commit.after), commit.quads)
+            sequences = range(commit.before.sequence + 1, commit.after.sequence + 1)
+            with QuadLoader(snapshot.graphs) as loader:
+                loader.add(commit.quads)
+                _index(snapshot, indexer, Batch(list(commit.records), sequences, commit.after), loader)
         else:
-            _index_commit(snapshot, indexer, commit)
+            _index_all(snapshot, indexer, _commit_items(commit))
     elif snapshot.head.sequence < commit.after.sequence:
         replay(snapshot, indexer, snapshot.log.head(snapshot.space).sequence)
 
@@ -150,16 +156,14 @@ def catch_up(snapshot: Snapshot, indexer: Indexer, commit: Commit | None = None)
 def replay(snapshot: Snapshot, indexer: Indexer, last: int) -> None:
     """Index the log's records up to a position."""
     with replay_progress(snapshot.head.sequence, last) as advance:
-        for batch in _log_batches(snapshot, last, advance):
-            _index(snapshot, indexer, batch)
+        _index_all(snapshot, indexer, _log_items(snapshot, last, advance))
 
 
 def replayed(snapshot: Snapshot, indexer: Indexer, records: Iterable[Encoded]) -> Snapshot:
     """Return the space as it would be with these records alone, in memory."""
     view = Snapshot(Oxigraph(None), IndexFile(None), snapshot.log, snapshot.space, Head(), snapshot.epoch)
     begin(view, indexer)
-    for chunk in _chunks(records):
-        _index(view, indexer, _batch(chunk, Head(view.head.sequence + len(chunk))))
+    _index_all(view, indexer, ((Head(sequence), record) for sequence, record in enumerate(records, 1)))
     view.head = snapshot.head
     return view
 
@@ -173,18 +177,25 @@ def copied(snapshot: Snapshot, indexer: Indexer) -> Snapshot:
     return replace(snapshot, graphs=graphs, index=index)
 
 
-def _index(snapshot: Snapshot, indexer: Indexer, batch: Batch, quads: str = "") -> None:
-    loading = Task(partial(snapshot.graphs.add, quads or _job_quads(indexer, batch.records)))
-    try:
-        with snapshot.index.transaction():
-            change = indexer.update(snapshot, batch)
-            snapshot.index.rows(
-                "UPDATE watermark SET sequence = ?, chain = ?, previous_sequence = ?, previous_chain = ?, queue = ?",
-                *(*batch.head, *snapshot.head, _packed(change)),
-            )
-    finally:
-        loading.result()
-    _apply(snapshot, indexer, change, batch.head)
+def _index_all(snapshot: Snapshot, indexer: Indexer, items: Iterable[_Item]) -> None:
+    with QuadLoader(snapshot.graphs) as loader:
+        for batch in _batches(items, indexer, loader):
+            _index(snapshot, indexer, batch, loader)
+
+
+def _index(snapshot: Snapshot, indexer: Indexer, batch: Batch, loader: QuadLoader) -> None:
+    """Index a batch whose job graphs have been given to the loader, which loads them meanwhile."""
+    loader.start_if_idle()
+    with snapshot.index.transaction():
+        change = indexer.update(snapshot, batch)
+        snapshot.index.rows(
+            "UPDATE watermark SET sequence = ?, chain = ?, previous_sequence = ?, previous_chain = ?, queue = ?",
+            *(*batch.head, *snapshot.head, _packed(change)),
+        )
+    loader.add("".join(change.added))
+    loader.start()
+    loader.wait()  # before anything is removed, as the batch itself may have added it
+    _apply(snapshot, indexer, change._replace(added=set()), batch.head)
 
 
 def _apply(snapshot: Snapshot, indexer: Indexer, change: GraphChange, head: Head) -> None:
@@ -213,94 +224,42 @@ def _unpacked(queue: bytes) -> GraphChange:
     return GraphChange(set(lines[:cut]), set(lines[cut + 1 :]))
 
 
-def _job_quads(indexer: Indexer, records: Sequence[Encoded]) -> str:
-    shared = {record.shared_quads for record in records} | indexer.facts(records)
-    return "".join([*(record.quads for record in records), *shared])
+def _batches(items: Iterable[_Item], indexer: Indexer, loader: QuadLoader) -> Iterator[Batch]:
+    """Group records into batches, and hand their quads to the loader as they pass, so that no batch holds those."""
+    items = iter(items)
+    while True:
+        records, sequences, gaps = list[Encoded](), list[int](), list[Header]()
+        head, size, shared = None, 0, set[str]()
+        for head, record in items:
+            if isinstance(record, Header):
+                gaps.append(record)
+                size += _GAP_BYTES
+            else:
+                quads = record.quads if record.shared_quads in shared else record.quads + record.shared_quads
+                shared.add(record.shared_quads)
+                loader.add(quads)
+                size += len(quads)
+                records.append(_without_forms(record))
+                sequences.append(head.sequence)
+            if size > _BATCH_BYTES or len(records) == _BATCH_RECORDS:
+                break
+        if head is None:
+            return
+        loader.add("".join(indexer.facts(records)))
+        yield Batch(records, sequences, head, gaps)
 
 
-def _index_commit(snapshot: Snapshot, indexer: Indexer, commit: Commit) -> None:
-    """Index a batch at a time. After the first, the embedded engine loads the job graphs of later ones meanwhile."""
-    batches = _commit_batches(commit)
-    if not isinstance(snapshot.graphs, Oxigraph):
-        for batch in batches:
-            _index(snapshot, indexer, batch)
-        return
-    ready = list(islice(batches, 1))
-    counts = chain(_LOADED_TOGETHER, repeat(_LOADED_TOGETHER[-1]))
-    while ready:
-        loading, following = _load_ahead(snapshot.graphs, islice(batches, next(counts)))
-        try:
-            for batch in ready:
-                _index(snapshot, indexer, batch)
-        finally:
-            if loading:
-                loading.result()
-        ready = following
+def _commit_items(commit: Commit) -> Iterator[_Item]:
+    sequence, chain = commit.before
+    for record in commit.records:
+        sequence, chain = sequence + 1, chained(chain, sha256(record.xml).hexdigest())
+        yield Head(sequence, chain), record
 
 
-def _load_ahead(graphs: Graphs, batches: Iterable[Batch]) -> tuple[Task | None, list[Batch]]:
-    """Start to load some batches' job graphs, and return what is left to index of them."""
-    quads: list[str] = []
-    rest = []
-    for batch in batches:
-        quads += (record.quads for record in batch.records)
-        rest.append(batch._replace(records=_without_forms(batch.records)))
-    return Task(partial(graphs.add, "".join(quads))) if rest else None, rest
-
-
-class _Size:
-    """Counts the bytes of a batch's N-Quads."""
-
-    def __init__(self) -> None:
-        self.bytes = 0
-        self._shared: set[str] = set()
-
-    def add(self, record: Encoded) -> None:
-        self.bytes += len(record.quads) + (0 if record.shared_quads in self._shared else len(record.shared_quads))
-        self._shared.add(record.shared_quads)
-
-
-def _batch(records: Sequence[Encoded], head: Head) -> Batch:
-    return Batch(records, range(head.sequence - len(records) + 1, head.sequence + 1), head)
-
-
-def _chunks(records: Iterable[Encoded]) -> Iterator[list[Encoded]]:
-    chunk: list[Encoded] = []
-    size = _Size()
-    for record in records:
-        chunk.append(record)
-        size.add(record)
-        if size.bytes > _BATCH_BYTES:
-            yield chunk
-            chunk, size = [], _Size()
-    if chunk:
-        yield chunk
-
-
-def _commit_batches(commit: Commit) -> Iterator[Batch]:
-    head = commit.before
-    for records in _chunks(commit.records):
-        sequence = head.sequence + len(records)
-        digests = (sha256(record.xml).hexdigest() for record in records)
-        is_last = sequence == commit.after.sequence
-        head = commit.after if is_last else Head(sequence, reduce(chained, digests, head.chain))
-        yield _batch(records, head)
-
-
-def _log_batches(snapshot: Snapshot, last: int, advance: Callable[[int], None] = lambda _: None) -> Iterator[Batch]:
-    records, sequences, gaps, size = list[Encoded](), list[int](), list[Header](), _Size()
+def _log_items(snapshot: Snapshot, last: int, advance: Callable[[int], None] = lambda _: None) -> Iterator[_Item]:
     for entry in snapshot.log.entries(snapshot.space, snapshot.head.sequence, last, pruned=True):
-        if entry.header.type == PRUNED:
-            gaps.append(entry.header)
-            size.bytes += _GAP_BYTES
-        else:
-            records.append(_decoded(entry))
-            sequences.append(entry.sequence)
-            size.add(records[-1])
+        yield Head(entry.sequence, entry.chain), entry.header if entry.header.type == PRUNED else _decoded(entry)
         advance(entry.sequence)
-        if size.bytes > _BATCH_BYTES or entry.sequence == last:
-            yield Batch(records, sequences, Head(entry.sequence, entry.chain), gaps)
-            records, sequences, gaps, size = [], [], [], _Size()
 
 
 def _decoded(entry: Entry) -> Encoded:
