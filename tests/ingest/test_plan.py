@@ -3,8 +3,10 @@ import random
 import pytest
 
 import provgraph
+from provgraph.ingest import plan
 from provgraph.ingest.file_order import in_order
 from provgraph.ingest.load import read_again
+from provgraph.lineage.catalog.space_catalog import SpaceCatalog
 from tests.support import arrows, write
 
 STAR = {"v.sql": "CREATE VIEW v AS SELECT * FROM s;"}
@@ -115,3 +117,18 @@ def test_a_mapping_lets_files_see_each_others_columns_without_their_sources(load
     space.unbind("dw", "DW-link")
     read_again(space._store)
     assert [edge for edge in space.edges() if edge.source_column] == []
+
+
+@pytest.mark.parametrize("joins_the_top", [False, True])
+def test_a_rename_above_a_chain_of_stars_reads_each_view_once(space, load, monkeypatch, joins_the_top):
+    join = " WHERE EXISTS (SELECT 1 FROM v0)" * joins_the_top  # which makes every view stale at once
+    views = {f"v{n}.sql": f"CREATE VIEW v{n} AS SELECT * FROM v{n - 1}{join}" for n in range(1, 61)}
+    load({"v0.sql": "CREATE TABLE v0 (price int)", **views})
+    reads, inferences = [], []
+    read_input, infer = plan.read_input, SpaceCatalog.inferences
+    monkeypatch.setattr(plan, "read_input", lambda *given: reads.append(1) or read_input(*given))
+    monkeypatch.setattr(SpaceCatalog, "inferences", lambda catalog: inferences.append(1) or infer(catalog))
+    load({"v0.sql": "CREATE TABLE v0 (cost int)"})
+    assert "v59.cost -> v60.cost data" in arrows(space.edges())
+    assert len(reads) == 61
+    assert len(inferences) <= 4

@@ -1,7 +1,7 @@
 """Reads files until each has seen the final definitions of all the others, whatever their order."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
@@ -75,23 +75,44 @@ class Plan:
         """Read the files, and then whatever they make stale, stored jobs too. `earlier` outcomes are reused."""
         surveys = {job: survey(given) for job, given in files.items()}
         if self.stored.namespaces != self.stored.read_under:
-            remapped = {job: self._input_of(job) for job in self.stored.jobs() - files.keys() if self._is_stale(job)}
+            remapped = self._stale_among(self.stored.jobs() - files.keys())
             files, earlier = {**files, **remapped}, {**self._unread(remapped), **earlier}
             surveys |= {job: self._names_of(job) for job in remapped}
         try:
             while files:
-                places = {job: self.catalog.place(job) for job in files}
+                places = {job: self.catalog.place(job) for job in surveys}
                 changed = self._round(files, in_order(surveys), earlier)
                 # Only between rounds: no file's facts depend on what is inferred, so one more round settles it.
                 changed |= self._define(INFERENCE, self.catalog.inferences()) if changed else set()
-                asked = {job for name in changed for job in self._dependants[name]}
+                asked = self._dependants_of(changed)
                 asked |= {job for job, position in places.items() if position != self.catalog.place(job)}
-                files = {job: self._input_of(job) for job in asked if self._is_stale(job)}
+                files = self._stale_among(asked)
                 earlier = {**self._unread(files), **earlier}
-                surveys = {job: self._names_of(job) for job in files}
+                surveys = self._with_followers(files)
         finally:
             if self._pool:
                 self._pool.close()
+
+    def _dependants_of(self, keys: Iterable[Name]) -> set[str]:
+        return {job for key in keys for job in self._dependants[key]}
+
+    def _stale_among(self, jobs: Iterable[str]) -> dict[str, Input]:
+        return {job: self._input_of(job) for job in jobs if self._is_stale(job)}
+
+    def _with_followers(self, jobs: Iterable[str]) -> dict[str, Survey]:
+        """Return the surveys of some jobs, and of all that their definitions may make stale in turn.
+
+        One round then follows a change to its end, and reads a file only after all those that lead to it.
+        """
+        surveys: dict[str, Survey] = {}
+        pending, followed = list(jobs), set[Name]()
+        while pending:
+            if (job := pending.pop()) not in surveys:
+                defined, used = self._names_of(job)
+                surveys[job] = defined, used
+                pending += self._dependants_of(key for key in defined - followed if key.kind != "fact")
+                followed |= defined
+        return surveys
 
     def _unread(self, files: Mapping[str, Input]) -> dict[str, Outcome]:
         """Repeat the failures of files that were too large or unreadable, and so have no stored copy."""
@@ -104,24 +125,38 @@ class Plan:
     def _round(self, files: Mapping[str, Input], waits: Mapping[str, int], earlier: Mapping[str, Outcome]) -> set[Name]:
         """Read each file once, and return the datasets whose definitions changed.
 
-        Workers only read ahead. Outcomes are taken in one order and checked, so the result is that of one core.
+        The other jobs that `waits` lists are read if they go stale before their turn. Workers only read ahead.
+        Outcomes are taken in one order and checked, so the result is that of one core.
         """
-        unread = [given for job, given in files.items() if job not in earlier]
-        if self._pool is None and (size := worker_count(unread, self._workers)) > 1:
-            self._pool = Pool(size, self.catalog, self._changes)
-        jobs = list(waits)
+        files, earlier, jobs = dict(files), dict(earlier), list(waits)
+        followers = waits.keys() - files.keys()
+        self._start_pool(files, earlier)
         started: dict[str, Callable[[], Outcome]] = {}
         changed: set[Name] = set()
         ahead = 0
         for done, job in enumerate(jobs):
-            self._progress(done, len(jobs), job)
+            followers.discard(job)
             while self._pool and ahead < min(len(jobs), done + _AHEAD) and waits[jobs[ahead]] <= done:
-                if jobs[ahead] not in earlier:
+                if ahead >= done and jobs[ahead] in files and jobs[ahead] not in earlier:
                     started[jobs[ahead]] = self._pool.start(self._with_rewrites(files[jobs[ahead]]))
                 ahead += 1
+            if job not in files:
+                continue
+            self._progress(done, len(jobs), job)
             early = started.pop(job)() if job in started else earlier.get(job)
-            changed |= self._take(job, self._current_outcome(files[job], early))
+            changed |= (keys := self._take(job, self._current_outcome(files[job], early)))
+            if followers and (stale := self._stale_among(self._dependants_of(keys) & followers)):
+                followers -= stale.keys()
+                files |= stale
+                earlier |= {job: outcome for job, outcome in self._unread(stale).items() if job not in earlier}
+                self._start_pool(stale, earlier)
         return changed
+
+    def _start_pool(self, files: Mapping[str, Input], earlier: Mapping[str, Outcome]) -> None:
+        """Start workers, if these files are worth it."""
+        unread = [given for job, given in files.items() if job not in earlier]
+        if self._pool is None and (size := worker_count(unread, self._workers)) > 1:
+            self._pool = Pool(size, self.catalog, self._changes)
 
     def _current_outcome(self, given: Input, early: Outcome | None) -> Outcome:
         """Return the early outcome if the catalog still agrees with it, or else read the file."""
@@ -213,11 +248,13 @@ class Plan:
         source = Source(state.name, self._original(state.content), state.settings, nearby=Nearby(kept))
         return Input(state.reader, source, state.task)
 
-    def _names_of(self, job: str) -> Survey:
+    def _names_of(self, job: str) -> tuple[set[Name], set[Name]]:
+        """Return the keys of what a job last defined, and of what it looked up."""
+        key = self.catalog.key
         if outcome := self.outcomes.get(job):
-            return {change.dataset for change in outcome.reading.definitions}, outcome.shapes.keys()
+            return {key(change.dataset) for change in outcome.reading.definitions}, set(map(key, outcome.shapes))
         state = self.stored.in_force.get(job) or self.stored.failed[job]
-        return {change.dataset for change in state.definitions}, set(state.consulted)
+        return {key(change.dataset) for change in state.definitions}, set(map(key, state.consulted))
 
 
 def survey(given: Input) -> Survey:
