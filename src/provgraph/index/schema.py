@@ -57,6 +57,10 @@ SCHEMA = (
     """CREATE TABLE reference (
         use_id INTEGER NOT NULL, position INTEGER NOT NULL, object TEXT NOT NULL, line BIGINT NOT NULL,
         statement TEXT NOT NULL, written_object TEXT NOT NULL, PRIMARY KEY (use_id, position)) WITHOUT ROWID""",
+    # The processes of a large file's revision in force: their list, and each by the digest of its content.
+    "CREATE TABLE process_list (job TEXT PRIMARY KEY, revision TEXT NOT NULL, entries TEXT NOT NULL,"
+    " missing TEXT NOT NULL)",
+    "CREATE TABLE process (job TEXT NOT NULL, key TEXT NOT NULL, body TEXT NOT NULL, PRIMARY KEY (job, key))",
     # A dataset as all its current uses describe it.
     """CREATE TABLE dataset (
         id INTEGER PRIMARY KEY, iri TEXT NOT NULL UNIQUE, namespace TEXT NOT NULL, type TEXT NOT NULL,

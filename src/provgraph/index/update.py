@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
-from provgraph.index import documents, jobs, settings, unread
+from provgraph.index import documents, jobs, processes, settings, unread
 from provgraph.index.amended_log import AmendedLog
 from provgraph.index.assertions import Assertion
 from provgraph.index.canonical_names import naming, replace_name_facts
@@ -63,6 +63,7 @@ def _update_lineage(
         }
         replace_assertions(index, projection, names, from_files)
         jobs.add_revisions(index, revisions)
+        processes.add_revisions(index, revisions)
         unread.add_revisions(snapshot, revisions)
     return projection.finish()
 

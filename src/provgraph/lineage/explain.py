@@ -1,16 +1,15 @@
 """Explains an object: the processes that write it, with their expressions and conditions."""
 
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from functools import partial
-from math import inf
 
 from provgraph.index.coverage import Coverage
-from provgraph.index.jobs import job_states, manual_jobs
-from provgraph.index.uses import dataset_uses, job_datasets, writers_of
+from provgraph.index.jobs import current_revisions, manual_jobs
+from provgraph.index.processes import renamed_iris, written_names
+from provgraph.index.uses import writers_of
 from provgraph.lineage.documents.history import explain_document
-from provgraph.lineage.manual_links import current_revision
+from provgraph.lineage.job_processes import JobProcesses
 from provgraph.lineage.objects import Objects
 from provgraph.model import lineage
 from provgraph.model.field_paths import overlaps, with_field
@@ -35,22 +34,18 @@ def explain(snapshot: Snapshot, objects: Objects, iri: str, field: str = "") -> 
         return explain_document(snapshot, objects, iri)
     index, dataset = snapshot.index, dataset_iri(iri)
     jobs = writers_of(index, dataset)
-    named = {other for datasets in job_datasets(index, jobs).values() for other in datasets.named}
-    objects.fetch(named)
-    renamed: defaultdict[str, dict[str, str]] = defaultdict(dict)
-    for _, use in dataset_uses(index, named):
-        renamed[use["job"]] |= use["origin"]["iris"] if "origin" in use else {}
-    states = job_states(index, jobs)
-    manual = manual_jobs(index, jobs.items())
+    revisions, manual = current_revisions(index, jobs), manual_jobs(index, jobs.items())
+    written = written_names(index, dataset)
     processes = []
     for name, job in sorted((name, job) for job, name in jobs.items()):
-        canonical = partial(_canonical_iri, renamed[job])
-        in_file = job in states
-        has_lines = in_file and job not in manual
-        reading = current_revision(snapshot, states[job]).reading if in_file else _event_reading(snapshot, job)
-        for process in reading.processes:
-            if dataset not in map(canonical, process.targets):
-                continue
+        has_lines = job in revisions and job not in manual
+        of_job = JobProcesses(snapshot, job, revisions.get(job))
+        writing = of_job.writing(written[job])
+        named = {str(object_iri(other)) for process in writing for other in _datasets_in(process)}
+        renamed = renamed_iris(index, job, named)
+        objects.fetch(renamed.get(other, other) for other in named)
+        canonical = partial(_canonical_iri, renamed)
+        for process in writing:
             steps = _steps(process, iri, objects, canonical)
             edges = [edge for edge in process.edges if iri in (canonical(edge.target), canonical(edge.target.whole()))]
             field_edges = [edge for edge in edges if overlaps(edge.target_field, field)]
@@ -71,7 +66,7 @@ def explain(snapshot: Snapshot, objects: Objects, iri: str, field: str = "") -> 
                         (edge for edge in field_edges if edge.source_field or edge.target_field), objects, canonical
                     ),
                     assumed=assumed,
-                    assumptions=_assumptions(reading, process) if assumed else [],
+                    assumptions=of_job.missing_for(process) if assumed else [],
                 )
                 processes.append(described)
     return Explanation(objects[iri].name, processes)
@@ -91,24 +86,17 @@ def _edge_texts(edges: Iterable[lineage.ProcessEdge], objects: Objects, canonica
     ]
 
 
-def _assumptions(reading: lineage.Reading, process: lineage.Process) -> list[str]:
-    """Return what the file's report says is missing for this statement, or else for any."""
-    end = min((other.line for other in reading.processes if other.line > process.line), default=inf)
-    missing = [problem for problem in reading.problems if problem.status == "missing-metadata"]
-    in_statement = [problem for problem in missing if process.line <= problem.line < end]
-    return list(dict.fromkeys(problem.message for problem in in_statement or missing))
+def _datasets_in(process: lineage.Process) -> set[Name]:
+    """Return the datasets that a process names."""
+    names = {*process.targets, *(column for column, _ in process.references)}
+    names.update(name for edge in process.edges for name in (edge.source, edge.target))
+    names.update(name for step in process.steps for name in (*step.reads, *step.writes))
+    return {name.whole() for name in names}
 
 
 def _canonical_iri(renamed: Mapping[str, str], name: Name) -> str:
     """Return the canonical IRI of a name as a job wrote it."""
     return renamed.get(object_iri(name), object_iri(name))
-
-
-def _event_reading(snapshot: Snapshot, job: str) -> lineage.Reading:
-    """Return the current lineage of an OpenLineage job."""
-    from provgraph.index.openlineage.lineage import processes_of
-
-    return lineage.Reading("success", processes=tuple(processes_of(snapshot.index, job)))
 
 
 def _steps(

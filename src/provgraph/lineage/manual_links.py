@@ -40,9 +40,13 @@ class ManualEdge(NamedTuple):
 
 def current_revision(snapshot: Snapshot, state: JobState) -> Revision:
     """Read a job's current revision from the log."""
-    entry = snapshot.log.entry(snapshot.space, state.revision)
+    return recorded_revision(snapshot, state.revision)
+
+
+def recorded_revision(snapshot: Snapshot, iri: str) -> Revision:
+    entry = snapshot.log.entry(snapshot.space, iri)
     if entry is None:
-        raise StoreError(f"The record {state.revision} is missing from the log. Try `provgraph rebuild`.")
+        raise StoreError(f"The record {iri} is missing from the log. Try `provgraph rebuild`.")
     return revision_from(read_xml(entry.xml))
 
 
