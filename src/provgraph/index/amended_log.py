@@ -1,7 +1,7 @@
 """The log with its amendments applied. Graphs and answers are built from this, and the original records stay."""
 
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from hashlib import sha256
 from typing import Any
@@ -51,6 +51,10 @@ class AmendedLog(Log):
         original = super().entry(space, identifier)
         entry = original and self._corrected(original)
         return entry if entry and entry.header.type != PRUNED else None
+
+    def entries_at(self, space: int, sequences: Iterable[int]) -> list[Entry]:
+        corrected = map(self._corrected, super().entries_at(space, sequences))
+        return [entry for entry in corrected if entry.header.type != PRUNED]
 
     def document_entries(self, space: int, document: str) -> list[Entry]:
         return [self._corrected(entry) for entry in super().document_entries(space, document)]

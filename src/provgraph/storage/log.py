@@ -26,6 +26,8 @@ _LOST = "lost/"  # settings, by space and chain
 _PAGE = 200
 _COLUMNS = ", ".join(TABLES["records"][1:])
 _KEPT = f"type != '{PRUNED}'"
+_HEADERS = f"SELECT sequence, {', '.join(Header._fields)} FROM records WHERE space = ?"
+_ANY_NUMBER = "IN (SELECT CAST(value AS BIGINT) FROM json_each(?))"
 
 
 class Head(NamedTuple):
@@ -149,8 +151,7 @@ class Log:
 
     def existing_ids(self, space: int, identifiers: Iterable[str]) -> set[str]:
         """Return the ids that are already in the log. Inside `append`'s `make`, that stays true until the commit."""
-        query = "SELECT id FROM records WHERE space = ? AND id IN (SELECT value FROM json_each(?))"
-        return {identifier for (identifier,) in self._rows(query, space, json.dumps(list(identifiers)))}
+        return set(self.sequences(space, identifiers))
 
     def spaces(self) -> dict[str, int]:
         return dict(sorted(self._rows("SELECT name, id FROM spaces")))
@@ -166,7 +167,7 @@ class Log:
         return Head(*rows[0]) if rows else Head()
 
     def epoch(self, space: int) -> int:
-        """Return the position of the latest pruning or correction. What was derived before it must be rebuilt."""
+        """Return the position of the latest pruning or correction. What was derived before it is out of date."""
         query = "SELECT max(sequence) FROM records WHERE space = ? AND job = ?"
         return max(int(self._rows(query, space, job)[0][0] or 0) for job in _EPOCH_JOBS)
 
@@ -225,13 +226,13 @@ class Log:
             document: number for document, number in self._rows(query, space, json.dumps(list(documents))) if number
         }
 
-    def prune(self, space: int, sequences: Collection[int], originals: Collection[str], record: Encoded) -> None:
+    def prune(self, space: int, sequences: Collection[int], originals: Collection[str], record: Encoded) -> Commit:
         """Erase records and original files, and append the record of that, in one transaction.
 
         A document's version numbers stay taken, or a later write could be mistaken for the source of an earlier one.
         """
         with self._changing(space):
-            self._append(space, [record])
+            commit = self._append(space, [record])
             self.database.many(
                 f"UPDATE records SET id = '{PRUNED}:' || sequence, job = '', job_name = '', time = '', xml = NULL,"
                 " document = CASE WHEN type = 'write' THEN document END,"
@@ -242,6 +243,7 @@ class Log:
             query = "DELETE FROM originals WHERE space = ? AND digest = ?"
             self.database.many(query, ((space, digest) for digest in originals))
             self._set(_UNSCRUBBED, os.urandom(8).hex())
+        return commit
 
     def delete_space(self, space: int) -> None:
         with self._changing(space):
@@ -282,15 +284,27 @@ class Log:
             yield from map(_entry, rows)
             after = rows[-1][0]
 
-    def positions(self, space: int, until: int) -> Iterator[tuple[int, Header]]:
+    def entries_at(self, space: int, sequences: Iterable[int]) -> list[Entry]:
+        """Return the records at some positions, in order."""
+        query = f"SELECT {_COLUMNS} FROM records WHERE space = ? AND {_KEPT} AND sequence {_ANY_NUMBER}"
+        return [_entry(row) for row in self._rows(f"{query} ORDER BY sequence", space, json.dumps(list(sequences)))]
+
+    def positions(self, space: int, until: int, after: int = 0) -> Iterator[tuple[int, Header]]:
         """Yield each record's position and header, in order, without reading its XML."""
-        query = f"SELECT sequence, {', '.join(Header._fields)} FROM records WHERE space = ? AND sequence > ?"
-        after = 0
-        while rows := self._rows(
-            f"{query} AND sequence <= ? AND {_KEPT} ORDER BY sequence LIMIT 5000", space, after, until
-        ):
+        query = f"{_HEADERS} AND sequence > ? AND sequence <= ? AND {_KEPT} ORDER BY sequence LIMIT 5000"
+        while rows := self._rows(query, space, after, until):
             yield from ((row[0], Header(*row[1:])) for row in rows)
             after = rows[-1][0]
+
+    def document_positions(self, space: int, documents: Iterable[str]) -> list[tuple[int, Header]]:
+        """Return the positions and headers of some documents' writes and removals, pruned writes included."""
+        query = f"{_HEADERS} AND document IN (SELECT value FROM json_each(?))"
+        return [(row[0], Header(*row[1:])) for row in self._rows(query, space, json.dumps(list(documents)))]
+
+    def sequences(self, space: int, identifiers: Iterable[str]) -> dict[str, int]:
+        """Return the positions of those of some records that are in the log, by id."""
+        query = "SELECT id, sequence FROM records WHERE space = ? AND id IN (SELECT value FROM json_each(?))"
+        return dict(self._rows(query, space, json.dumps(list(identifiers))))
 
     def jobs(self, space: int) -> dict[str, str]:
         """Return the names of the jobs by IRI, oldest first."""
