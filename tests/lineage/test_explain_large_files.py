@@ -54,7 +54,7 @@ def test_failed_and_smaller_revisions_are_followed(space, load, all_large):
     load("CREATE VIEW (((")
     assert space.explain("paid.twice").processes == before.processes
     load("CREATE VIEW paid AS SELECT total * 5 AS twice FROM orders")
-    assert [step.text for step in space.explain("paid.twice").processes[0].steps] == ["total * 5"]
+    assert [step.expression for step in space.explain("paid.twice").processes[0].steps] == ["total * 5"]
     assert space.verify().ok
 
 
