@@ -1,4 +1,4 @@
-"""Work on a space that runs in a sandbox. The child process opens the store as any local process would."""
+"""Work on a space that runs in a sandbox. The child process opens the store for itself."""
 
 import shutil
 import warnings
@@ -8,9 +8,11 @@ from typing import Any, TypeVar
 
 from starlette.responses import Response
 
+from provgraph.api.hosting.loans import Head, borrowed_space
 from provgraph.api.space import Space, open
 from provgraph.model.current_user import authenticated_user
 from provgraph.server.responses import result_response
+from provgraph.server.sandbox import ask_server
 
 _T = TypeVar("_T")
 
@@ -19,6 +21,13 @@ def as_user(folder: Path, name: str, user: str, work: Callable[[Space], _T]) -> 
     """Open a space, and do some work on it in a user's name."""
     authenticated_user.set(user)
     with open(folder, name) as space:
+        return work(space)
+
+
+def as_borrower(folder: Path, name: str, user: str, head: Head, work: Callable[[Space], _T]) -> _T:
+    """Read a space in a user's name, as of a head or later, through the server's graphs if it has them open."""
+    authenticated_user.set(user)
+    with borrowed_space(folder, name, head, ask_server) as space:
         return work(space)
 
 

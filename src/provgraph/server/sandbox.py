@@ -5,12 +5,14 @@ import multiprocessing
 import os
 import signal
 import sys
+import time
 import traceback
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from multiprocessing.connection import Connection
 from threading import Lock
-from typing import TypeVar
+from typing import Any, NamedTuple, TypeVar, cast
 
 from provgraph.model.errors import ProvgraphError
 from provgraph.model.garbage_collection import rarer_collections
@@ -19,6 +21,20 @@ from provgraph.server.limits import MB
 _T = TypeVar("_T")
 _START_SECONDS = 60
 _GRACE_SECONDS = 2
+_Answer = Callable[..., object]
+_server: list[Connection] = []  # in a child, its pipe to the server
+
+
+class _Question(NamedTuple):
+    arguments: tuple[object, ...]
+
+
+def ask_server(*arguments: object) -> Any:
+    """In a child, call the function that the server gave with the work. One thread may ask at a time."""
+    _server[0].send(_Question(arguments))
+    if isinstance(outcome := _server[0].recv(), BaseException):
+        raise outcome
+    return outcome
 
 
 class ChildEnded(Exception):
@@ -38,15 +54,18 @@ class Sandbox:
         self._busy: set[_Child] = set()
         self._lock = Lock()
 
-    def run(self, work: Callable[[], _T], seconds: float) -> _T:
-        """Run picklable work in a child process, and return its result or raise its error."""
+    def run(self, work: Callable[[], _T], seconds: float, answer: _Answer = lambda *_: None) -> _T:
+        """Run picklable work in a child process, and return its result or raise its error.
+
+        The work may call `answer` through `ask_server`, which counts against its time.
+        """
         with self._lock:
             self._idle = [child for child in self._idle if child.process.is_alive()]
             idle = self._idle.pop() if self._idle else None
         child = idle or _Child(self._memory_mb)
         self._busy.add(child)
         try:
-            outcome = child.run(work, seconds)
+            outcome = child.run(work, seconds, answer)
         except BaseException:
             child.end()
             raise
@@ -74,20 +93,28 @@ class _Child:
         self.process.start()
         child_end.close()
 
-    def run(self, work: Callable[[], _T], seconds: float) -> _T | BaseException:
+    def run(self, work: Callable[[], _T], seconds: float, answer: _Answer) -> _T | BaseException:
         try:
             self._pipe.send((work, seconds))
-            for timeout in (_START_SECONDS, seconds):  # its imports do not count against the work
-                if not self._pipe.poll(timeout):
+            self._receive(time.monotonic() + _START_SECONDS)  # its imports do not count against the work
+            deadline = time.monotonic() + seconds
+            while isinstance(outcome := self._receive(deadline), _Question):
+                reply = _outcome(partial(answer, *outcome.arguments))
+                if time.monotonic() > deadline:
                     raise ChildEnded("time")
-                outcome: _T | BaseException = self._pipe.recv()
+                self._pipe.send(reply)
         except (EOFError, OSError):
             self.process.join(_GRACE_SECONDS)
             # Rust aborts when it is refused memory.
             raise ChildEnded("memory" if self.process.exitcode == -signal.SIGABRT else "crash") from None
         if isinstance(outcome, MemoryError):
             raise ChildEnded("memory")
-        return outcome
+        return cast("_T | BaseException", outcome)
+
+    def _receive(self, deadline: float) -> Any:
+        if not self._pipe.poll(max(deadline - time.monotonic(), 0)):
+            raise ChildEnded("time")
+        return self._pipe.recv()
 
     def end(self) -> None:
         self.process.kill()
@@ -99,6 +126,7 @@ def _serve(pipe: Connection, memory_mb: int | None) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the server's to handle
     multiprocessing.current_process().daemon = False  # so that a large load may start workers
     _limit_resources(memory_mb)
+    _server.append(pipe)
     null_file = os.open(os.devnull, os.O_WRONLY)
     with suppress(EOFError, OSError):  # the server has gone
         while True:
@@ -106,7 +134,8 @@ def _serve(pipe: Connection, memory_mb: int | None) -> None:
             pipe.send(None)
             # This ends the work even if the server is killed meanwhile, and does not need the GIL.
             faulthandler.dump_traceback_later(seconds + _GRACE_SECONDS, exit=True, file=null_file)
-            outcome = _outcome(work)
+            with rarer_collections():
+                outcome = _outcome(work)
             faulthandler.cancel_dump_traceback_later()
             pipe.send(outcome)
             del work, outcome
@@ -114,8 +143,7 @@ def _serve(pipe: Connection, memory_mb: int | None) -> None:
 
 def _outcome(work: Callable[[], object]) -> object:
     try:
-        with rarer_collections():
-            return work()
+        return work()
     except (ProvgraphError, MemoryError) as error:
         return error.with_traceback(None)
     except Exception:

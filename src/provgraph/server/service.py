@@ -3,6 +3,7 @@
 import logging
 from collections import OrderedDict, defaultdict
 from collections.abc import Callable, Iterable
+from contextvars import ContextVar
 from functools import partial
 from pathlib import Path
 from threading import Lock
@@ -12,8 +13,9 @@ import anyio
 
 from provgraph.api.hosting.checkpoints import Checkpoints
 from provgraph.api.hosting.intake import EventIntake
-from provgraph.api.hosting.store import HostedStore
-from provgraph.api.space import Space, open
+from provgraph.api.hosting.loans import lending
+from provgraph.api.hosting.store import Head, HostedStore
+from provgraph.api.space import Space
 from provgraph.model.errors import ProvgraphError, StoreError
 from provgraph.model.users import User
 from provgraph.server import child_jobs
@@ -23,6 +25,8 @@ from provgraph.server.sandbox import ChildEnded, Sandbox
 
 _T = TypeVar("_T")
 _OPEN_SPACES = 64  # each has a connection to the log
+# The log's head when a request's waiting events were indexed. A trace need not index those that have come since.
+_arrival: ContextVar[Head | None] = ContextVar("arrival", default=None)
 
 
 class WorkerPool:
@@ -41,7 +45,7 @@ class WorkerPool:
 
 
 class Service:
-    """One server's state. It holds no lock between operations, so other processes can use the store as usual."""
+    """One server's state. It gives up any lock that another process waits for, so those can use the store as usual."""
 
     def __init__(self, folder: Path, default_space: str, limits: Limits) -> None:
         self.folder = folder
@@ -66,7 +70,7 @@ class Service:
     def space(self, name: str) -> Space:
         """Return an open space. The most recently used ones stay open."""
         with self._lock:
-            space = self._spaces.pop(name) if name in self._spaces else open(self.folder, name)
+            space = self._spaces.pop(name) if name in self._spaces else self.store.open_space(name)
             self._spaces[name] = space
             if len(self._spaces) > _OPEN_SPACES:
                 self._spaces.popitem(last=False)  # it closes when its last request releases it
@@ -82,8 +86,8 @@ class Service:
 
     async def index_events(self, space: Space, user: User) -> None:
         """Index the events that were stored in a space but are still waiting."""
-        if self.intake.indexer.is_pending(space):
-            await self.method_pool.run(user.name, partial(self.intake.indexer.flush, space))
+        is_pending, flush = self.intake.indexer.is_pending(space), partial(self.intake.indexer.flush, space)
+        _arrival.set(await self.method_pool.run(user.name, flush) if is_pending else None)
 
     async def run_as_load(self, space: Space, user: User, work: Callable[[Space], _T]) -> _T:
         """Do some work on a space in a child process that has the time limit of a load."""
@@ -104,11 +108,17 @@ class Service:
         Work that `surveys` the whole space or its past gets more time.
         """
         seconds = self.limits.query_seconds * (SURVEY_FACTOR if surveys else 1)
+        arrival = _arrival.get()
 
         def run() -> _T:
-            for name in {space.name, *others}:  # first, so that the wait does not count against the time limit
+            for name in {*others} - {space.name}:  # first, so that the wait does not count against the time limit
                 self.store.wait_until_indexed(self.space(name))
-            return self.queries.run(partial(child_jobs.as_user, self.folder, space.name, user.name, work), seconds)
+            head = self.store.wait_until_indexed(space, arrival)
+            if surveys:  # its queries are large, and so must run under the child's limit on memory
+                return self.queries.run(partial(child_jobs.as_user, self.folder, space.name, user.name, work), seconds)
+            with lending(space) as answer:
+                job = partial(child_jobs.as_borrower, self.folder, space.name, user.name, head, work)
+                return self.queries.run(job, seconds, answer)
 
         try:
             return await self._trace_pool.run(user.name, run)

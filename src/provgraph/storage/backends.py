@@ -5,7 +5,7 @@ import shutil
 import sqlite3
 import weakref
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
 from pathlib import Path
 from tempfile import mkdtemp
 from threading import RLock
@@ -136,17 +136,20 @@ class Backends:
                 stack.enter_context(self._lock)
             elif not (self._postgres and self.is_remote):
                 if self._read_only and not exclusive:  # only then are the store's own graphs opened
-                    stack.enter_context(read_locked(_lock_file(self.folder, space)))
+                    stack.enter_context(read_locked(lock_file(self.folder, space)))
                 subfolder(self.scratch(), LOCKS)
-                stack.enter_context(locked(_lock_file(self.scratch(), space), exclusive))
+                stack.enter_context(self._file_locked(space, exclusive, everywhere))
             self._configure()
             if self.configuration != before:
                 raise StoreError(f"The store at {self.folder} has just been moved. Try again.")
             yield
 
+    def _file_locked(self, space: int, exclusive: bool, everywhere: bool) -> AbstractContextManager[None]:
+        return locked(lock_file(self.scratch(), space), exclusive)
+
     def may_keep_lock(self, space: int) -> bool:
         """Return whether it is certain that nobody is waiting for a space's lock."""
-        return self.folder is not None and not self.is_remote and not is_awaited(_lock_file(self.scratch(), space))
+        return self.folder is not None and not self.is_remote and not is_awaited(lock_file(self.scratch(), space))
 
     @contextmanager
     def file_errors(self) -> Iterator[None]:
@@ -217,5 +220,5 @@ def _remove(folder: Path, owner: int) -> None:
         shutil.rmtree(folder, ignore_errors=True)
 
 
-def _lock_file(folder: Path, space: int) -> Path:
+def lock_file(folder: Path, space: int) -> Path:
     return folder / LOCKS / f"{space}.lock"

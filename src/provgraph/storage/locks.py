@@ -30,8 +30,18 @@ def locked(path: Path, exclusive: bool, timeout: float = LOCK_TIMEOUT) -> Iterat
 
 @contextmanager
 def read_locked(path: Path, timeout: float = LOCK_TIMEOUT) -> Iterator[None]:
-    """Hold a shared lock without write access, and so without the turnstile. A missing file means no lock."""
-    with _hold(path, False, time.monotonic() + timeout, "ro") if os.access(path, os.R_OK) else nullcontext():
+    """Hold a shared lock without write access. A missing file means no lock.
+
+    It shares the turnstile while it waits, which tells a server to let go.
+    """
+    deadline = time.monotonic() + timeout
+
+    def shared(file: Path) -> AbstractContextManager[None]:
+        return _hold(file, False, deadline, "ro") if os.access(file, os.R_OK) else nullcontext()
+
+    with ExitStack() as stack:
+        with shared(path.with_suffix(".turnstile")):
+            stack.enter_context(shared(path))
         yield
 
 

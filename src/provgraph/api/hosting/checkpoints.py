@@ -10,7 +10,7 @@ from threading import Lock
 
 from provgraph.api.space import Space
 from provgraph.storage.files import CHECKPOINTS
-from provgraph.storage.log import Head
+from provgraph.storage.log import Head, Log
 from provgraph.storage.oxigraph import Graphs
 from provgraph.storage.store import Store
 
@@ -24,12 +24,12 @@ class _Checkpoint:
         self._made = time.monotonic()
         self._holders, self._lock = 1, Lock()
         space = store.space_id()
-        self.opener, self._folder, head = store.copy_graphs()
-        self._position = (space, head, self._folder.exists())  # a remote engine makes no folder
+        self.opener, self._folder, self._head = store.copy_graphs()
+        self._place = (space, self._folder.exists())  # a remote engine makes no folder
 
-    def is_at(self, space: int, head: Head) -> bool:
-        is_fresh = time.monotonic() - self._made < _REUSED_SECONDS
-        return is_fresh and self._position == (space, head, self._folder.exists())
+    def has_reached(self, log: Log, space: int, head: Head) -> bool:
+        is_fresh = time.monotonic() - self._made < _REUSED_SECONDS and self._place == (space, self._folder.exists())
+        return is_fresh and self._head.sequence >= head.sequence and log.holds(space, self._head)
 
     def hold(self, change: int) -> None:
         with self._lock:
@@ -49,9 +49,10 @@ class Checkpoints:
     def current(self, space: Space) -> Iterator[Callable[[], Graphs]]:
         """Yield a function that opens an up-to-date copy of a space's graphs, and can be sent to another process."""
         store = space._store
+        head = store.log().head(space_id := store.space_id())  # before the wait, so that those who wait share a copy
         with self._locks[store.space]:
-            space_id, latest = store.space_id(), self._latest.get(store.space)
-            if latest is None or not latest.is_at(space_id, store.log().head(space_id)):
+            latest = self._latest.get(store.space)
+            if latest is None or not latest.has_reached(store.log(), space_id, head):
                 self._drop(store.space)
                 self._sweep()
                 latest = self._latest[store.space] = _Checkpoint(store)

@@ -9,13 +9,15 @@ from time import monotonic
 
 from provgraph.api.space import Space
 from provgraph.ingest.events import PreparedEvent, commit_events, prepare
-from provgraph.storage.log import Commit
+from provgraph.storage.held import HeldStore
+from provgraph.storage.log import Commit, Head
 from provgraph.storage.store import Store
 
 __all__ = ["BackgroundIndexer", "EventIntake", "PreparedEvent", "prepare"]
 
 # Opening and closing the graphs costs as much as indexing a hundred events, so indexing waits for a pause.
 _PAUSE_SECONDS, _LONGEST_SECONDS = 1.0, 10.0
+_HELD_SECONDS = 0.2  # the wait while the graphs are open anyway, which leaves a reader little to index
 _BATCH = 2000  # records that are worth indexing at once
 _GROUP = 64  # requests that are worth committing without waiting for more
 _MOST_HELD = 20_000  # records held in memory; beyond that, they are read back from the log
@@ -50,12 +52,18 @@ class BackgroundIndexer:
                 self._changed.notify()
 
     def is_pending(self, space: Space) -> bool:
-        """Return whether any of a space's commits wait to be indexed."""
-        return space._store in self._waiting
+        """Return whether any of a space's commits wait to be indexed, or are being indexed."""
+        return space._store in self._waiting or self._working[space.name].locked()
 
-    def flush(self, space: Space) -> None:
-        """Index a space's waiting commits now. A reader would have to read them back, which takes twice as long."""
-        self._index(space._store)
+    def flush(self, space: Space) -> Head:
+        """Index a space's waiting commits now, and return the log's head from before.
+
+        A reader would have to read them back, which takes twice as long.
+        """
+        store = space._store
+        head = store.log().head(store.space_id())
+        self._index(store)
+        return head
 
     def _index(self, store: Store) -> None:
         with self._working[store.space]:
@@ -88,6 +96,8 @@ class BackgroundIndexer:
         if not self._waiting:
             return None
         due = min(self._last + _PAUSE_SECONDS, self._first + _LONGEST_SECONDS)
+        if any(isinstance(store, HeldStore) and store.is_held() for store in self._waiting):
+            due = min(due, self._first + _HELD_SECONDS)
         return 0 if self._size >= _BATCH else max(due - monotonic(), 0)
 
 

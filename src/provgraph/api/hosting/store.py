@@ -1,15 +1,18 @@
 """A store as a server sees it: its users, its spaces, and whether each space is indexed."""
 
 from pathlib import Path
+from typing import cast
 
 from provgraph.admin import users
 from provgraph.admin.users import browser_token
 from provgraph.api.base import store_at
 from provgraph.api.space import Space
 from provgraph.model.users import User
+from provgraph.storage.held import HeldStore
+from provgraph.storage.location import space_name
 from provgraph.storage.log import Head
 
-__all__ = ["HostedStore", "browser_token"]
+__all__ = ["Head", "HostedStore", "browser_token"]
 
 
 class HostedStore:
@@ -33,12 +36,17 @@ class HostedStore:
         """List the store's spaces."""
         return list(self._store.log().spaces())
 
-    def wait_until_indexed(self, space: Space) -> None:
-        """Wait for any writer of a space, and index the records that it left."""
-        store = space._store
+    def open_space(self, name: str) -> Space:
+        """Open a space whose graphs stay open while events keep coming."""
+        return Space(HeldStore(self._store.folder, space_name(name), self._store.indexer))
+
+    def wait_until_indexed(self, space: Space, head: Head | None = None) -> Head:
+        """Wait for any writer of a space, index its records up to a head or else all, and return that head."""
+        store = cast(HeldStore, space._store)
         space_id = store.space_id()
         with store.backends.locked(space_id, exclusive=False):
-            position = (space_id, store.log().head(space_id))
-        if self._indexed.get(store.space) != position:
-            with store.reading():
-                self._indexed[store.space] = position
+            head = head or store.log().head(space_id)
+        if self._indexed.get(store.space) != (space_id, head):
+            with store.reading_from(head):
+                self._indexed[store.space] = (space_id, head)
+        return head
