@@ -2,6 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 
 from provgraph.index.coverage import covered_by_all
 from provgraph.index.datasets import dataset_rows, describe, replace_datasets, result_namesakes
@@ -36,6 +38,17 @@ KINDS = {
     for table in (PREDICATES, OPAQUE_PREDICATES, ASSUMED_PREDICATES, FIELD_PREDICATES)
     for kind, predicate in table.items()
 }
+_makes_quads = ContextVar("makes_quads", default=True)
+
+
+@contextmanager
+def tables_only() -> Iterator[None]:
+    """Make no quads inside the block. It is for changes to a throw-away index whose current graph nobody reads."""
+    token = _makes_quads.set(False)
+    try:
+        yield
+    finally:
+        _makes_quads.reset(token)
 
 
 def current_quad(subject: str, predicate: str, value: str) -> str:
@@ -58,7 +71,8 @@ class Projection:
         self._datasets |= datasets
         self._jobs |= jobs
         self._old_rows |= (rows := dataset_rows(self._index, datasets))
-        self._before.update(self._dataset_quads(rows, self._uses(rows)), self._job_quads(jobs))
+        if _makes_quads.get():
+            self._before.update(self._dataset_quads(rows, self._uses(rows)), self._job_quads(jobs))
 
     def finish(self) -> GraphChange:
         """Bring the touched datasets' own rows up to date, and return the quads to remove and to add."""
@@ -68,7 +82,7 @@ class Projection:
         self.touch(namesakes)
         uses |= self._uses(namesakes)
         replace_datasets(self._index, self._old_rows, rows := describe(uses))
-        after = {*self._dataset_quads(rows, uses), *self._job_quads(self._jobs)}
+        after = {*self._dataset_quads(rows, uses), *self._job_quads(self._jobs)} if _makes_quads.get() else set()
         return GraphChange(self._before - after, after - self._before)
 
     def _uses(self, datasets: Iterable[str]) -> defaultdict[str, list[DatasetUse]]:

@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass
 from typing import Any
+from weakref import WeakValueDictionary
 
 from provgraph.index.schema import insert, select, to_json
 from provgraph.model.lineage import RETIRED, Companions, Definition, Revision, Settings
@@ -15,7 +16,7 @@ from provgraph.storage.database import Database
 _COLUMNS = "name, revision, number, time, content, reader, edition, status, dialect, fingerprint, task"
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, weakref_slot=True)
 class JobState:
     name: str
     revision: str  # its IRI
@@ -32,6 +33,10 @@ class JobState:
     definitions: list[Definition]
     consulted: list[Name]
     companions: Companions
+
+
+# By row. A diff asks for all the jobs of two indexes several times, and most rows are the same in both.
+_in_use: WeakValueDictionary[tuple[Any, ...], JobState] = WeakValueDictionary()
 
 
 def job_states(index: Database, jobs: Iterable[str] | None = None) -> dict[str, JobState]:
@@ -83,7 +88,10 @@ def _values(job: str, sequence: int, iri: str, revision: Revision) -> tuple[obje
 def _states(index: Database, condition: str, jobs: Iterable[str] | None) -> dict[str, JobState]:
     query = f"SELECT job, {_COLUMNS}, settings, definitions, consulted, companions FROM job"
     rows = select(index, f"{query} WHERE until IS NULL AND {condition}", "job", jobs)
-    return {row[0]: _state(row[1:-4], *map(json.loads, row[-4:])) for row in sorted(rows, key=lambda row: row[0])}
+    return {
+        row[0]: _in_use.get(row) or _in_use.setdefault(row, _state(row[1:-4], *map(json.loads, row[-4:])))
+        for row in sorted(rows, key=lambda row: row[0])
+    }
 
 
 def _state(plain: Any, settings: Any, definitions: Any, consulted: Any, companions: Any) -> JobState:
