@@ -1,5 +1,6 @@
 """Turns what has been read into the next revision of its job."""
 
+from collections.abc import Callable
 from hashlib import sha256
 
 from provgraph.index.jobs import JobState
@@ -12,11 +13,13 @@ from provgraph.model.lineage import RETIRED, Revision
 from provgraph.readers.files.companions import digests
 from provgraph.readers.registry import edition_of
 from provgraph.records.backlog import Backlog
-from provgraph.records.events import encode_revision, timestamp
+from provgraph.records.events import Encoded, timestamp
 from provgraph.records.revisions import fingerprint
 
 
-def planned_records(plan: Plan, progress: Progress, run: str | None) -> tuple[Backlog, dict[str, bytes]]:
+def planned_records(
+    plan: Plan, progress: Progress, run: str | None, encode: Callable[[Revision], list[Encoded]]
+) -> tuple[Backlog, dict[str, bytes]]:
     """Return the records of a plan's new revisions, and their original files by digest.
 
     A job's revisions form one chain, failed ones included. A failure comes last, so that it still shows.
@@ -49,7 +52,7 @@ def planned_records(plan: Plan, progress: Progress, run: str | None) -> tuple[Ba
                 task_run=run,
                 user=authenticated_user.get(),
             )
-            encoded = encode_revision(revision)
+            encoded = encode(revision)
             previous = encoded[0].header.id
             records.extend(encoded)
             originals[revision.content] = source.content

@@ -259,7 +259,7 @@ def read_and_store(
         selection = _, inputs, outcomes = select(stored)
         plan = Plan(stored, lambda digest: store.log().original(store.space_id(), digest), progress, workers)
         plan.read({**inputs, **{job: outcome.input for job, outcome in outcomes.items()}}, {**earlier, **outcomes})
-        records, originals = planned_records(plan, progress, run)
+        records, originals = planned_records(plan, progress, run, store.encode_revision)
         return LoadResult(selection, plan, records), originals
 
     with rarer_collections():
