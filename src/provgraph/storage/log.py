@@ -7,13 +7,14 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from hashlib import sha256
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from provgraph.model.errors import StoreError
 from provgraph.records.events import Encoded, Header
 from provgraph.records.settings import declaration_job
 from provgraph.storage.database import FORMAT_VERSION, RELEASED_VERSIONS, TABLES, Database
 from provgraph.storage.locks import LOCK_TIMEOUT
+from provgraph.storage.packing import Packer, Stored, base_position, unpack
 from provgraph.storage.sqlite import Connection
 
 PRUNE = "prune"  # the kind of the declaration that records a pruning
@@ -45,13 +46,11 @@ class Entry(NamedTuple):
     digest: str
     chain: str
     packed: bytes
+    base: bytes | None = None  # the packed record that this one is a delta of, if it is one
 
     @property
     def xml(self) -> bytes:
-        try:
-            xml = zlib.decompress(self.packed)
-        except (zlib.error, TypeError):
-            xml = b""
+        xml = unpack(self.packed, self.base)
         if sha256(xml).hexdigest() != self.digest:
             raise StoreError(f"Record {self.sequence} is damaged: it does not match its digest. Restore a backup.")
         return xml
@@ -69,10 +68,6 @@ class Commit(NamedTuple):
 
 
 Latest = Callable[[Iterable[str]], dict[str, int]]  # gives the latest version number of each document that has one
-
-
-def _entry(row: tuple[Any, ...]) -> Entry:
-    return Entry(Header(*row[4:]), *row[:4])
 
 
 def chained(previous: str, digest: str) -> str:
@@ -210,13 +205,56 @@ class Log:
         if not self._rows("SELECT 1 FROM spaces WHERE id = ?", space):
             raise StoreError("The space has just been deleted, so nothing was written.")
         before = sequence, chain = self.head(space)
-        rows = []
+        rows, packer = [], Packer(lambda job: self._latest_base(space, job))
         for record in records:
             digest = sha256(record.xml).hexdigest()
             sequence, chain = sequence + 1, chained(chain, digest)
-            rows.append((space, sequence, digest, chain, zlib.compress(record.xml, 1), *record.header))
+            rows.append(
+                (space, sequence, digest, chain, packer.pack(sequence, record.header, record.xml), *record.header)
+            )
         self.database.many(f"INSERT INTO records (space, {_COLUMNS}) VALUES (?,?,?,?,?,?,?,?,?,?,?,?)", rows)
         return Commit(space, before, Head(sequence, chain), records, self.epoch(space))
+
+    def _latest_base(self, space: int, job: str) -> Stored | None:
+        """Return a job's last record if that is whole, or else its base."""
+        query = "SELECT sequence, xml FROM records WHERE space = ? AND job = ? ORDER BY sequence DESC LIMIT 1"
+        rows = self._rows(query, space, job)
+        if rows and (position := base_position(rows[0][1])) is not None:
+            rows = list(self._packed(space, [position]).items())
+        return rows[0] if rows else None
+
+    def _packed(self, space: int, sequences: Collection[int]) -> dict[int, bytes]:
+        query = f"SELECT sequence, xml FROM records WHERE space = ? AND xml IS NOT NULL AND sequence {_ANY_NUMBER}"
+        return dict(self._rows(query, space, json.dumps(list(sequences)))) if sequences else {}
+
+    def _entries(self, query: str, space: int, *values: object) -> list[Entry]:
+        """Return the records that a query of `_COLUMNS` finds, with their bases."""
+        missing = None
+        while True:  # a pruning between the two queries may erase a base, but then it repacks the deltas
+            rows = self._rows(query, space, *values)
+            positions = [base_position(row[3]) for row in rows]
+            bases = self._packed(space, wanted := {position for position in positions if position is not None})
+            missing, missed_before = wanted - bases.keys(), missing
+            if not missing or missing == missed_before:
+                return [
+                    Entry(Header(*header), sequence, digest, chain, packed, None if base is None else bases.get(base))
+                    for (sequence, digest, chain, packed, *header), base in zip(rows, positions, strict=True)
+                ]
+
+    def _repack_deltas(self, space: int, erased: Collection[int]) -> None:
+        """Give other bases to the records whose bases are about to be erased."""
+        query = "SELECT job, sequence, substr(xml, 1, 9) FROM records WHERE space = ? AND type = 'openlineage'"
+        rows = self._rows(f"{query} AND sequence {_ANY_NUMBER} ORDER BY sequence DESC", space, json.dumps([*erased]))
+        first_bases = {job: sequence for job, sequence, start in rows if base_position(start) is None}
+        gone, packer = set(erased), Packer()
+        for job, first in first_bases.items():
+            deltas = (entry for entry in Log.entries(self, space, first, job=job) if entry.sequence not in gone)
+            repacked = [
+                (packer.pack(entry.sequence, entry.header, entry.xml), space, entry.sequence)
+                for entry in deltas
+                if base_position(entry.packed) in gone
+            ]
+            self.database.many("UPDATE records SET xml = ? WHERE space = ? AND sequence = ?", repacked)
 
     def _latest(self, space: int, documents: Iterable[str]) -> dict[str, int]:
         query = (
@@ -233,6 +271,7 @@ class Log:
         """
         with self._changing(space):
             commit = self._append(space, [record])
+            self._repack_deltas(space, sequences)
             self.database.many(
                 f"UPDATE records SET id = '{PRUNED}:' || sequence, job = '', job_name = '', time = '', xml = NULL,"
                 " document = CASE WHEN type = 'write' THEN document END,"
@@ -268,7 +307,7 @@ class Log:
     def document_entries(self, space: int, document: str) -> list[Entry]:
         """Return the writes and removals of a document, in order."""
         query = f"SELECT {_COLUMNS} FROM records WHERE space = ? AND document = ? AND {_KEPT}"
-        return [_entry(row) for row in self._rows(f"{query} ORDER BY version, sequence", space, document)]
+        return self._entries(f"{query} ORDER BY version, sequence", space, document)
 
     def entries(
         self, space: int, after: int = 0, until: int | None = None, job: str | None = None, pruned: bool = False
@@ -280,14 +319,14 @@ class Log:
         until = self.head(space).sequence if until is None else until
         where, values = ("AND job = ?", [job]) if job else ("" if pruned else f"AND {_KEPT}", [])
         query = f"SELECT {_COLUMNS} FROM records WHERE space = ? AND sequence > ? AND sequence <= ? {where}"
-        while rows := self._rows(f"{query} ORDER BY sequence LIMIT {_PAGE}", space, after, until, *values):
-            yield from map(_entry, rows)
-            after = rows[-1][0]
+        while page := self._entries(f"{query} ORDER BY sequence LIMIT {_PAGE}", space, after, until, *values):
+            yield from page
+            after = page[-1].sequence
 
     def entries_at(self, space: int, sequences: Iterable[int]) -> list[Entry]:
         """Return the records at some positions, in order."""
         query = f"SELECT {_COLUMNS} FROM records WHERE space = ? AND {_KEPT} AND sequence {_ANY_NUMBER}"
-        return [_entry(row) for row in self._rows(f"{query} ORDER BY sequence", space, json.dumps(list(sequences)))]
+        return self._entries(f"{query} ORDER BY sequence", space, json.dumps(list(sequences)))
 
     def positions(self, space: int, until: int, after: int = 0) -> Iterator[tuple[int, Header]]:
         """Yield each record's position and header, in order, without reading its XML."""
@@ -313,8 +352,8 @@ class Log:
         return dict(self._rows(query, space, space))
 
     def entry(self, space: int, identifier: str) -> Entry | None:
-        rows = self._rows(f"SELECT {_COLUMNS} FROM records WHERE space = ? AND id = ? AND {_KEPT}", space, identifier)
-        return _entry(rows[0]) if rows else None
+        query = f"SELECT {_COLUMNS} FROM records WHERE space = ? AND id = ? AND {_KEPT}"
+        return next(iter(self._entries(query, space, identifier)), None)
 
     def originals(self, space: int) -> set[str]:
         return {digest for (digest,) in self._rows("SELECT digest FROM originals WHERE space = ?", space)}
