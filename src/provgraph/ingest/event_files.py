@@ -13,9 +13,13 @@ from provgraph.model.load_report import FileReport
 from provgraph.readers.files.text import guess_note
 from provgraph.readers.openlineage.files import events_in
 from provgraph.storage.background_indexer import BackgroundIndexer
+from provgraph.storage.log import Commit
+from provgraph.storage.replay import prepared
 from provgraph.storage.store import Store
 
-_BATCH_BYTES = 24_000_000  # of PROV-XML
+_BATCH_BYTES = 48_000_000  # of PROV-XML in one commit
+# Of N-Quads that are indexed together. The engine keeps a few large loads compressed, but must merge many small ones.
+_INDEXED_BYTES = 100_000_000
 _LISTED = 20  # problems of one file
 
 
@@ -43,6 +47,31 @@ class _Tally:
         return FileReport(self.path, "partial" if self.stored else self.problems[0].status, self.problems, notes)
 
 
+class _Unindexed:
+    """Consecutive commits that wait to be indexed as one. Until then, any reader would index them from the log."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._commits: list[Commit] = []
+        self.indexer = BackgroundIndexer(store)
+
+    def add(self, commit: Commit) -> None:
+        if self._commits and (self._commits[-1].after, self._commits[-1].epoch) != (commit.before, commit.epoch):
+            self.hand_over()  # somebody else has written in between
+        self._commits.append(prepared(commit, self._store.indexer))
+        if sum(len(waiting.quads) for waiting in self._commits) > _INDEXED_BYTES:
+            self.hand_over()
+
+    def hand_over(self) -> None:
+        """Start to index what is waiting."""
+        if self._commits:
+            records = [record for commit in self._commits for record in commit.records]
+            quads = "".join(commit.quads for commit in self._commits)
+            joined = self._commits[0]._replace(after=self._commits[-1].after, records=records, quads=quads)
+            self._commits = []
+            self.indexer.index(joined)
+
+
 @rarer_collections()
 def load_event_files(
     store: Store, files: Sequence[tuple[Path | bytes, str]], progress: Callable[[int, int, str], None] | None = None
@@ -52,7 +81,7 @@ def load_event_files(
     A bad event is reported with its line, and the rest are stored.
     """
     tallies = [_Tally(shown) for _, shown in files]
-    indexer = BackgroundIndexer(store)
+    unindexed = _Unindexed(store)
     try:
         for batch in _batches([content for content, _ in files], tallies):
             commit, new = commit_events(store, [record for _, record in batch])
@@ -61,9 +90,10 @@ def load_event_files(
             if progress:
                 progress(0, 0, f"Stored {sum(tally.stored for tally in tallies):,} events")
             if commit.records:
-                indexer.index(commit)
+                unindexed.add(commit)
+        unindexed.hand_over()
     finally:
-        indexer.finish()
+        unindexed.indexer.finish()
     return [tally.report() for tally in tallies]
 
 
@@ -82,7 +112,7 @@ def _batches(files: list[Path | bytes], tallies: list[_Tally]) -> Iterator[list[
 def _records(content: Path | bytes, tally: _Tally) -> Iterator[PreparedEvent]:
     try:
         with BytesIO(content) if isinstance(content, bytes) else content.open("rb") as file:
-            for line, value, error, guess in events_in(file):
+            for line, value, error, guess in events_in(file, in_parts=True):
                 tally.guess = tally.guess or guess
                 if error:
                     tally.refuse(Problem(line, str(error), status="syntax-error"))

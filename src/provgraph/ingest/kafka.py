@@ -11,7 +11,7 @@ from provgraph.ingest.events import PreparedEvent, commit_events, prepare
 from provgraph.ingest.rejected_messages import rejection
 from provgraph.model.errors import InputError, ProvgraphError, StoreError, UsageError
 from provgraph.model.job_summaries import Consumed
-from provgraph.readers.openlineage.files import parse_json
+from provgraph.readers.openlineage.files import parse_events
 from provgraph.storage.store import Store
 
 _BATCH = 1000
@@ -95,7 +95,7 @@ class _Session:
         try:
             if not content.strip():
                 raise InputError("the message is empty.")
-            value = parse_json(content)
+            value = parse_events(content)
             events = value if isinstance(value, list) and value else [value]
         except InputError as error:
             events, reasons = [], [str(error)]

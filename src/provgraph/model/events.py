@@ -1,7 +1,9 @@
 """The parsed form of an OpenLineage event."""
 
+import time
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 ENDINGS = ("COMPLETE", "ABORT", "FAIL")  # if a run has two endings, the later in this list wins
@@ -106,7 +108,13 @@ def instant_at(moment: datetime) -> str:
 
 
 def tomorrow() -> str:
-    return instant_at(datetime.now(UTC) + _MAX_ZONE_OFFSET)
+    """Return the instant a day from now, to the second."""
+    return _day_after_second(int(time.time()))
+
+
+@lru_cache(maxsize=1)  # every event that is indexed asks several times
+def _day_after_second(second: int) -> str:
+    return instant_at(datetime.fromtimestamp(second, UTC) + _MAX_ZONE_OFFSET)
 
 
 def _day_after(instant: str) -> str:

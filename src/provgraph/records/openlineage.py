@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from datetime import datetime
 from functools import lru_cache
 
+from msgspec.json import encode as to_json
+
 from provgraph.model.events import ENDINGS, EventShape, LineageEvent, Parent, Ref, instant_at, shown_time
 from provgraph.model.prov import ID, LABEL, PG, PROV, TYPE, Literal, Statement, make_relation
 from provgraph.readers.openlineage.event_lineage import lineage_of_event
@@ -70,7 +72,8 @@ def _as_xml(text: str) -> str:
 
 
 def _as_literal(text: str) -> str:
-    return text.replace("\\", "\\\\").replace('"', '\\"')
+    """Escape canonical JSON for N-Quads. Only its quotes and backslashes need it, and JSON escapes those alike."""
+    return to_json(text).decode()[1:-1]
 
 
 def event_from(xml: bytes) -> LineageEvent:

@@ -7,11 +7,15 @@ of the ordinary writers, so it cannot drift from them.
 import re
 from collections.abc import Sequence
 from secrets import token_hex
+from typing import NamedTuple
 
 _MARK = token_hex(16)  # random, so that no event can contain it
 _SLOTS = re.compile(rf"{_MARK}(\d\d)")
 
-Template = list[str]  # fixed text and slot numbers, alternating
+
+class Template(NamedTuple):
+    pieces: list[str]  # fixed text, with a place between each two for a value
+    slots: list[int]  # the position of the value for each place
 
 
 def slot(number: int) -> str:
@@ -20,11 +24,12 @@ def slot(number: int) -> str:
 
 
 def template_of(text: str) -> Template:
-    return _SLOTS.split(text)
+    pieces = _SLOTS.split(text)
+    return Template(pieces, [int(number) for number in pieces[1::2]])
 
 
 def fill(template: Template, values: Sequence[str | None]) -> str:
     """Put values, which must be escaped already, into a template's slots."""
-    pieces = template.copy()
-    pieces[1::2] = [values[int(number)] or "" for number in template[1::2]]
+    pieces = template.pieces.copy()
+    pieces[1::2] = [values[number] or "" for number in template.slots]
     return "".join(pieces)

@@ -8,9 +8,9 @@ from typing import Any
 
 from provgraph.model.errors import InputError
 from provgraph.model.events import EVENT_TYPES, LineageEvent, Parent, Ref
-from provgraph.model.secrets import may_hold_secrets
-from provgraph.readers.openlineage.secrets import masked
-from provgraph.readers.openlineage.shapes import canonical_json, shape_of
+from provgraph.readers.openlineage.json_parts import Part, parts_of
+from provgraph.readers.openlineage.secrets import masked_part
+from provgraph.readers.openlineage.shapes import shape_of
 from provgraph.readers.openlineage.values import JsonObject, excerpt
 
 MAX_BYTES = 16 * 2**20
@@ -25,23 +25,26 @@ _CONTAINERS = (dict, list, tuple)
 
 
 def read_event(value: object) -> LineageEvent:
-    """Validate an event that was parsed from JSON, and mask its secrets.
+    """Validate an event that was parsed from JSON, whole or in parts, and mask its secrets.
 
     Raises `InputError` with the path of the part that is wrong.
     """
-    if not isinstance(value, dict):
-        raise InputError(f"an event must be a JSON object, not {type(value).__name__}.")
-    text = _canonical_text(value)
-    if text.count("{") + text.count("[") > MAX_DEPTH:
-        _check_depth(value)
-    if may_hold_secrets(text):
-        text = _canonical_text(value := masked(json.loads(text)))
-    return _read(JsonObject(value), text)
+    event = value if isinstance(value, Part) else _whole(value)
+    encoded = _encoded(event.text)
+    if event.brackets > MAX_DEPTH:
+        _check_depth(event.value)
+    if event.is_hinted:
+        if event is not value:
+            event.value = json.loads(event.text)  # a caller's tuples become lists, and its keys text
+        event = masked_part(event)
+        encoded = _encoded(event.text)
+    return _read(event, encoded)
 
 
 def stored_event(text: str) -> LineageEvent:
     """Read an event from the log, where it is already validated and masked."""
-    return _read(JsonObject(json.loads(text)), text)
+    event = parts_of(text) or _whole(json.loads(text))
+    return _read(event, text.encode())._replace(text=text)
 
 
 def is_uuid(run: str) -> bool:
@@ -62,44 +65,53 @@ def _check_depth(value: dict[str, Any]) -> None:
     raise InputError(TOO_DEEP)
 
 
-def _canonical_text(value: object) -> str:
-    """Return an event as canonical JSON. Raises `InputError` if it is too large or cannot be serialised."""
+def _whole(value: object) -> Part:
+    """Return an event as one part. Raises `InputError` if it cannot be serialised."""
+    if not isinstance(value, dict):
+        raise InputError(f"an event must be a JSON object, not {type(value).__name__}.")
     try:
-        text = canonical_json(value)
-        size = len(text) if text.isascii() else len(text.encode())
+        return Part(None, value)
     except RecursionError:
         raise InputError(TOO_DEEP) from None
-    except UnicodeEncodeError:
-        raise InputError("the event holds half of a surrogate pair, which is not text.") from None
     except (TypeError, ValueError) as error:
         raise InputError(f"the event cannot be written as JSON: {error}.") from None
-    if size > MAX_BYTES:
+
+
+def _encoded(text: str) -> bytes:
+    """Return an event's JSON in UTF-8. Raises `InputError` if it is too large or is not text."""
+    try:
+        encoded = text.encode()
+    except UnicodeEncodeError:
+        raise InputError("the event holds half of a surrogate pair, which is not text.") from None
+    if len(encoded) > MAX_BYTES:
         raise InputError(f"the event is larger than {MAX_BYTES >> 20} MiB.")
-    return text
+    return encoded
 
 
-def _read(event: JsonObject, text: str) -> LineageEvent:
-    kind = next((kind for kind in ("run", "job", "dataset") if event.has(kind)), None)
-    if kind is None:
+def _read(whole: Part, encoded: bytes) -> LineageEvent:
+    event = JsonObject(whole.value)
+    kind = "run" if event.has("run") else "job" if event.has("job") else "dataset"
+    if not event.has(kind):
         raise InputError('this is not an OpenLineage event: it has no "job" and no "dataset".')
     instant = _instant(event)
-    job = event.child("dataset" if kind == "dataset" else "job").ref()
+    subject = event.child("dataset" if kind == "dataset" else "job")
+    job = subject.ref()
     run, event_type, parent, root, error = None, "OTHER", None, None, ""
     if kind == "run":
-        run, facets = _run_id(event.child("run").required("runId")), event.child("run").child("facets")
+        about_run = event.child("run")
+        run, facets = _run_id(about_run.required("runId")), about_run.child("facets")
         event_type = event.text("eventType").upper() or event_type
         if event_type not in EVENT_TYPES:
             event.refuse("eventType", f"must be one of {', '.join(EVENT_TYPES)}, not {excerpt(event_type)}")
-        if (named := facets.child("parent" if facets.has("parent") else "parentRun")).value:
+        if facets.value and (named := facets.child("parent" if facets.has("parent") else "parentRun")).value:
             parent, root = _parent(named), _parent(named.child("root"))
         if isinstance(facets.value.get("errorMessage"), dict):
             error = facets.child("errorMessage").optional_text("message")[:_ERROR_LENGTH]
     if parent is None and kind != "dataset":
-        parent = _parent(event.child("job").child("facets").child("parent"))
-    digest, shape = sha256(text.encode()).hexdigest()[:32], shape_of(event, job, kind)
-    return LineageEvent(
-        digest, kind, job, run, event_type, instant, event.optional_text("producer"), parent, root, error, shape, text
-    )
+        parent = _parent(subject.child("facets").child("parent"))
+    digest, shape = sha256(encoded).hexdigest()[:32], shape_of(whole, job, kind)
+    producer = event.optional_text("producer")
+    return LineageEvent(digest, kind, job, run, event_type, instant, producer, parent, root, error, shape, whole.text)
 
 
 def _run_id(text: str) -> str:

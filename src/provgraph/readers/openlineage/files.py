@@ -13,9 +13,11 @@ from typing import IO, BinaryIO, NamedTuple, cast
 from provgraph.model.errors import InputError
 from provgraph.readers.files.text import decode, guessed_encoding
 from provgraph.readers.openlineage.events import MAX_BYTES, TOO_DEEP
+from provgraph.readers.openlineage.json_parts import parts_of, parts_of_each
 
 _GZIP = b"\x1f\x8b"
 _CHUNK = 2**20
+_LONGEST_LINE = 200_000  # that is tried as one event before it is parsed
 _INDENT = 40  # the deepest indentation of an event that is recognised
 _AT_MARGIN = re.compile(r"\n[^\s}\]]")
 _MARKS = re.compile(r'"(?:eventTime|eventType)"\s*:|OpenLineage\.json#[^"]*Event"')
@@ -68,6 +70,11 @@ def parse_json(content: bytes) -> object:
         raise InputError(TOO_DEEP) from None
 
 
+def parse_events(content: bytes) -> object:
+    """Parse like `parse_json`, but give an object, or an array of them, in the parts that `read_event` takes."""
+    return parts_of(content) or parts_of_each(content) or parse_json(content)
+
+
 class _Window:
     """A sliding window over a file's text, which keeps count of lines."""
 
@@ -117,8 +124,11 @@ class _Window:
         self.move(match.start() + 1 if match else len(self.text))
 
 
-def events_in(file: BinaryIO) -> Iterator[Item]:
-    """Yield the values in a file. After a malformed one, resume at the next line with the same indentation."""
+def events_in(file: BinaryIO, in_parts: bool = False) -> Iterator[Item]:
+    """Yield the values in a file. After a malformed one, resume at the next line with the same indentation.
+
+    With `in_parts`, objects come in the parts that `read_event` takes.
+    """
     is_record = _RECORD.match(file.read(1000))
     file.seek(0)
     if is_record:  # as `export --format records` writes them
@@ -136,7 +146,7 @@ def events_in(file: BinaryIO) -> Iterator[Item]:
             continue
         before = window.text[max(window.at - _INDENT, 0) : window.at].rpartition("\n")
         indent = before[2] if before[1] and before[2].isspace() else indent
-        item = _next_value(window)
+        item = (in_parts and _next_line(window)) or _next_value(window, in_parts)
         if item.error:
             window.skip_to(re.compile(rf"\n{indent}\{{") if arrays and indent else _AT_MARGIN)
             if arrays and not window.next_character():
@@ -146,7 +156,16 @@ def events_in(file: BinaryIO) -> Iterator[Item]:
         yield Item(window.line, None, window.damage or InputError("the array is not closed, so the file is cut short."))
 
 
-def _next_value(window: _Window) -> Item:
+def _next_line(window: _Window) -> Item | None:
+    """Return the object that fills the rest of the line, if one does, without parsing the parts that are known."""
+    end = window.text.find("\n", window.at, window.at + _LONGEST_LINE)
+    if end < 0 or (event := parts_of(window.text[window.at : end].rstrip(",\r"))) is None:
+        return None
+    window.at = end
+    return Item(window.line, event)
+
+
+def _next_value(window: _Window, in_parts: bool) -> Item:
     """Decode the value at the window's position, reading more of the file as needed."""
     line = window.line
     while True:
@@ -163,7 +182,7 @@ def _next_value(window: _Window) -> Item:
             source = window.text[window.at : end]
             window.move(end)
             return (
-                Item(line, value)
+                Item(line, (in_parts and parts_of(source)) or value)
                 if source.isascii() or not _UNDECODED_BYTE.search(source)
                 else _in_guessed_encoding(window, line, source)
             )

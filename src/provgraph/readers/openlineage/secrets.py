@@ -11,6 +11,7 @@ from provgraph.model.secrets import (
     may_hold_secrets,
     suggests_a_secret,
 )
+from provgraph.readers.openlineage.json_parts import Part
 from provgraph.readers.secrets import masked_sql, masked_text
 from provgraph.readers.sql.dialect_syntax import STANDARD, Syntax, syntax_for
 from provgraph.readers.sql.lexer import COMMENT, LINE_DOUBLE_QUOTED, STRING
@@ -46,6 +47,19 @@ def masked(value: Any, key: str = "", syntax: Syntax | None = None) -> Any:
     return _masked_query(value, syntax or STANDARD) if key in _SQL_KEYS else masked_text(value)
 
 
+def masked_part(part: Part, syntax: Syntax | None = None) -> Part:
+    """Return what `masked` gives for an event, or for a part of one. A part that events share is masked once."""
+    syntax = _syntax_of(part.value) if syntax is None else syntax
+    masks = part.masks = part.masks or {}
+    if syntax not in masks:
+        # Only a member named "value" is masked by what stands beside it, as the items of split arrays are objects.
+        if part.children is None or "value" in part.value:
+            masks[syntax] = Part(part.name, masked(part.value, part.name or "", syntax), is_masked=True)
+        else:
+            masks[syntax] = part.with_children([masked_part(child, syntax) for child in part.children])
+    return masks[syntax]
+
+
 def _syntax_of(event: Any) -> Syntax:
     """Return a syntax that has the quotes of the event's SQL. In some dialects, double quotes make a string."""
     with suppress(LookupError, TypeError):
@@ -62,10 +76,10 @@ def _syntax_of(event: Any) -> Syntax:
 def _masked_query(text: str, syntax: Syntax) -> str:
     """Mask a query, including the parts that a parser skips, as an event is stored whole."""
 
-    def masked_part(match: re.Match[str]) -> str:
+    def masked_match(match: re.Match[str]) -> str:
         return match[0] if match[0][0] == "'" else masked_text(match[0])
 
-    return _UNPARSED_PARTS.sub(masked_part, masked_sql(text, syntax))
+    return _UNPARSED_PARTS.sub(masked_match, masked_sql(text, syntax))
 
 
 def _masked_arguments(items: list[Any]) -> list[Any]:

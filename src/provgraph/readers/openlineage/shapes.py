@@ -9,6 +9,7 @@ from typing import Any
 
 from provgraph.model.errors import InputError
 from provgraph.model.events import EDGES_FACET, LINEAGE_FACETS, EventDataset, EventShape, FacetEdge, Query, Ref
+from provgraph.readers.openlineage.json_parts import Part, canonical_json
 from provgraph.readers.openlineage.lineage_facets import column_lineage, dataset_lineage, exact_edges, explicit_lineage
 from provgraph.readers.openlineage.values import JsonObject
 
@@ -17,14 +18,25 @@ _DATASET_FACETS = ("schema", "symlinks", "documentation", "datasetType", "lifecy
 _JOB_FACETS = ("sql", "lineage", "jobType")
 _CONTINUOUS = ("STREAMING", "SERVICE")
 _CACHED_LENGTH = 100_000
+_SHAPING_MEMBERS = frozenset(("job", "dataset", "inputs", "outputs", "producer"))
+_CACHED_SHAPES = 1024
 
-canonical_json = json.JSONEncoder(
-    ensure_ascii=False, check_circular=False, allow_nan=False, sort_keys=True, separators=(",", ":")
-).encode
+_by_members: dict[tuple[str, ...], EventShape] = {}
 
 
-def shape_of(event: JsonObject, job: Ref, kind: str) -> EventShape:
+def shape_of(event: Part, job: Ref, kind: str) -> EventShape:
     """Return the shape of an event. A shape that was seen recently is not read again."""
+    if event.children is None or len(event.text) > _CACHED_LENGTH:
+        return _cut_shape(JsonObject(event.value), job, kind)
+    key = (kind, *[member.text for member in event.children if member.name in _SHAPING_MEMBERS])
+    if (shape := _by_members.get(key)) is None:
+        if len(_by_members) >= _CACHED_SHAPES:
+            _by_members.clear()
+        shape = _by_members[key] = _cut_shape(JsonObject(event.value), job, kind)
+    return shape
+
+
+def _cut_shape(event: JsonObject, job: Ref, kind: str) -> EventShape:
     cut: dict[str, Any] = {"kind": kind, "job": {**job._asdict(), "facets": _facets(event.child("job"), _JOB_FACETS)}}
     if kind == "dataset":
         cut["dataset"] = _dataset(event.child("dataset"))

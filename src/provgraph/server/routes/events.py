@@ -9,7 +9,8 @@ from starlette.responses import Response
 
 from provgraph.api.hosting.intake import PreparedEvent, prepare
 from provgraph.model.errors import InputError
-from provgraph.readers.openlineage.files import parse_json
+from provgraph.readers.openlineage.files import parse_events, parse_json
+from provgraph.readers.openlineage.json_parts import parts_of_each
 from provgraph.server import metrics
 from provgraph.server.responses import json_response
 from provgraph.server.routing import Route
@@ -21,7 +22,7 @@ _SMALL_BYTES = 20_000  # parsing a body this small costs less than handing it to
 
 async def event(request: Request) -> Response:
     """Store one OpenLineage event. Status 200 means that it is durable, and that the next query sees it."""
-    prepared = await _read(request, lambda body: prepare(parse_json(body)), "The event")
+    prepared = await _read(request, lambda body: prepare(parse_events(body)), "The event")
     (new,) = await _store(request, [prepared])
     status = "stored" if new else "repeated"
     metrics.EVENTS.labels(status).inc()
@@ -67,7 +68,7 @@ async def _read(request: Request, read: Callable[[bytes], _T], what: str) -> _T:
 
 
 def _prepare_batch(body: bytes) -> list[PreparedEvent | InputError]:
-    events = parse_json(body)
+    events = parts_of_each(body) or parse_json(body)
     if isinstance(events, dict) and list(events) == ["events"]:  # as OpenMetadata's clients send it
         events = events["events"]
     if not isinstance(events, list):
