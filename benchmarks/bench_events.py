@@ -1,61 +1,96 @@
-"""Loading a file of OpenLineage events, and tracing after many runs beside tracing after one.
+"""Loading files of OpenLineage events beside an older checkout, and tracing after many runs beside tracing after one.
 
-    python benchmarks/bench_events.py [JOBS] [RUNS]
+    python benchmarks/bench_events.py [BASELINE] [--jobs 200] [--runs 100] [--rounds 150]
 
-The baseline for loading only parses each line and commits it to SQLite, so it is a ceiling and no rival.
+BASELINE is a checkout of a579438. Each load is a new process and a new store, and ends with a read of its jobs. The
+generated events are loaded with 5 runs of each job, where the jobs' own lineage weighs most, and with `--runs`. The
+corpus's real events are repeated `--rounds` times.
 """
 
+import argparse
 import json
-import sqlite3
+import os
+import shutil
+import subprocess
 import sys
 import tempfile
-import time
-from contextlib import closing
 from pathlib import Path
 
-from events import run_events, table
-from measuring import medians, peak_megabytes, size_of
+from events import repeated_events, run_events, table
+from measuring import corpus, medians, size_of, verdict
 
 import provgraph
 
+_LOAD = """
+import json, resource, sys, time, provgraph
+start, cpu = time.perf_counter(), time.process_time()
+with provgraph.open(sys.argv[1]) as space:
+    space.load(sys.argv[2])
+    edges = len(space.edges())
+    seconds, cpu = time.perf_counter() - start, time.process_time() - cpu
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+    runs = sum(len(job.runs) for job in space.jobs())
+print(json.dumps({"seconds": seconds, "cpu": cpu, "peak": peak, "runs": runs, "edges": edges}))
+"""
 
-def written(path, jobs, runs):
+
+def written(path, lines):
     with path.open("w") as file:
-        file.writelines(json.dumps(event) + "\n" for event in run_events(jobs, runs))
+        file.writelines(line + "\n" for line in lines)
     return path
 
 
-def only_stored(path, database):
-    with closing(sqlite3.connect(database)) as db, db, path.open() as lines:
-        db.execute("CREATE TABLE events (run TEXT, event TEXT)")
-        db.executemany("INSERT INTO events VALUES (?, ?)", ((json.loads(one)["run"]["runId"], one) for one in lines))
+def generated(path, jobs, runs):
+    return written(path, map(json.dumps, run_events(jobs, runs)))
 
 
-def rate(count, work):
-    start = time.perf_counter()
-    work()
-    return count / (time.perf_counter() - start)
+def loaded(name, source, path, count):
+    """Load a file with the provgraph in a folder of source, into a store beside the file."""
+    store = path.with_suffix(f".{name}")
+    command = [sys.executable, "-c", _LOAD, store, path]
+    result = json.loads(subprocess.check_output(command, env=os.environ | {"PYTHONPATH": str(source)}))
+    result["disk"] = size_of(store) / count
+    print(
+        f"  {name:8} {count / result['seconds']:7,.0f} a second, {result['cpu'] / count * 1e6:6,.0f} µs of CPU and"
+        f" {result['disk'] / 1000:5.1f} kB each; peak {result['peak']:.0f} MB, {result['edges']:,} edges"
+    )
+    return result
 
 
-def main(jobs=20, runs=1000):
+def compare(title, path, baseline):
+    with path.open() as lines:
+        count = sum(1 for _ in lines)
+    print(f"{title}: {count:,} events of {path.stat().st_size / count:,.0f} bytes")
+    now = loaded("now", Path(provgraph.__file__).parents[1], path, count)
+    if baseline:
+        then = loaded("baseline", baseline.resolve() / "src", path, count)
+        shutil.rmtree(path.with_suffix(".baseline"))
+        assert now["runs"] == then["runs"]
+        rate, cpu, disk = then["seconds"] / now["seconds"], then["cpu"] / now["cpu"], now["disk"] / then["disk"]
+        print(f"  {rate:.2f} times the rate ({cpu:.2f} by CPU time); {verdict(3, rate >= 3)}")
+        print(f"  {disk:.2f} of the disk; {verdict('a third', disk <= 1 / 3)}")
+
+
+def main(baseline, jobs, runs, rounds):
     with tempfile.TemporaryDirectory() as name:
-        folder, count, last = Path(name), 2 * jobs * runs, f"{table(jobs)}.c0"
-        once, often = provgraph.open(folder / "once"), provgraph.open(folder / "often")
-        once.load(written(folder / "once.jsonl", jobs, 1))
-        path = written(folder / "often.jsonl", jobs, runs)
-        print(f"{count:,} events of {path.stat().st_size / count:,.0f} bytes: {jobs} jobs, {runs:,} runs of each")
-        print(f"JSON into SQLite {rate(count, lambda: only_stored(path, folder / 'plain')):9,.0f} events a second")
-        loaded = rate(count, lambda: (often.load(path), often.lineage(last)))
-        peak = peak_megabytes()
-        size = size_of(folder / "often")
-        print(f"load and trace   {loaded:9,.0f} events a second; target 1,000")
-        print(f"peak {peak:.0f} MB, {size / count:,.0f} bytes on disk for each")
+        folder, last = Path(name), f"{table(jobs)}.c0"
+        compare(f"{jobs} jobs, 5 runs of each", generated(folder / "few.jsonl", jobs, 5), baseline)
+        compare(f"{jobs} jobs, {runs:,} runs of each", generated(folder / "often.jsonl", jobs, runs), baseline)
+        once, often = provgraph.open(folder / "once"), provgraph.open(folder / "often.now")
+        once.load(generated(folder / "once.jsonl", jobs, 1))
         assert sum(len(job.runs) for job in often.jobs()) == jobs * runs
         assert once.lineage(last).edges == often.lineage(last).edges != []
-        times = medians({"once": lambda: once.lineage(last), "often": lambda: often.lineage(last)}, 41)
-        print(f"trace after 1 run {times['once'] * 1000:.1f} ms, after {runs:,} runs {times['often'] * 1000:.1f} ms")
-        print(f"{times['often'] / times['once']:.2f} times as long; target 1.25")
+        times = medians({"once": lambda: once.lineage(last), "often": lambda: often.lineage(last)}, 11)
+        ratio = times["often"] / times["once"]
+        print(f"Trace after 1 run {times['once'] * 1000:.1f} ms, after {runs:,} runs {times['often'] * 1000:.1f} ms")
+        print(f"  {ratio:.2f} times as long; {verdict(1.25, ratio <= 1.25)}")
+        real = written(folder / "real.jsonl", repeated_events(corpus("openlineage/events"), rounds))
+        compare("Spark, Airflow, dbt and Flink", real, baseline)
 
 
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    parser = argparse.ArgumentParser()
+    parser.add_argument("baseline", nargs="?", type=Path)
+    for option, default in {"--jobs": 200, "--runs": 100, "--rounds": 150}.items():
+        parser.add_argument(option, type=int, default=default)
+    main(**vars(parser.parse_args()))
