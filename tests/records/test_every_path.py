@@ -114,10 +114,27 @@ def quads_in_log(space):
     return set(graphs)
 
 
+def mapped_edges(history):
+    """Return the derivations between properties that the mappings in the jobs' graphs imply."""
+    (graphs := ox.Store()).extend(history)
+    query = """SELECT ?version ?key ?source ?source_key { GRAPH ?job {
+        ?version pg:mapping/^pg:inMapping ?mapped ; prov:wasDerivedFrom ?source . ?mapped pg:propertyKey ?key .
+        ?read pg:feeds ?mapped ; pg:propertyKey ?source_key ; pg:sourceNumber ?number
+        OPTIONAL { ?version prov:qualifiedDerivation [ prov:entity ?source ; pg:sourceNumber ?later ] }
+        FILTER (?number = COALESCE(?later, 1)) } }"""
+
+    def iri(version, key):
+        return ox.NamedNode(version.value.replace(":id:v", ":id:w") + key.value)
+
+    rows = map(tuple, graphs.query(query, prefixes={"pg": PG, "prov": PROV}))
+    return {(iri(*row[:2]), PROV + "wasDerivedFrom", iri(*row[2:])) for row in rows}
+
+
 def edges_without_history(history, current):
     """Return the current edges that no job's graph has, under their own IRIs or those that they are `pg:alsoNamed`."""
     shown = {quad.object: quad.subject for quad in current if quad.predicate.value == PG + "alsoNamed"}
     stated = {(shown.get(s, s), p.value, shown.get(o, o)) for s, p, o, _ in history}
+    stated |= mapped_edges(history)
     edges = {(s, HISTORY_OF[p.value], o) for s, p, o, _ in current if p.value in HISTORY_OF}
     assert edges
     return edges - stated

@@ -11,7 +11,9 @@ from lxml import etree
 from prov.model import ProvDerivation, ProvDocument, ProvEntity, ProvInfluence
 
 import provgraph
+from provgraph.ingest import document_checks
 from provgraph.model.pipeline_events import Execution, StepRun, Version, Write
+from provgraph.records.documents.mappings import mapping_of
 from provgraph.records.documents.statements import run_texts, write_statements, write_texts
 from provgraph.records.events import decode, encode_revision, encode_run
 from provgraph.records.terms import ID, mint
@@ -43,7 +45,7 @@ def assert_two_forms(space):
         rows = snapshot.graphs.solve("SELECT ?s ?p ?o ?g { GRAPH ?g { ?s ?p ?o } }", None).rows
     stored = {ox.Quad(*row) for row in rows if row[3].value.startswith(ID)}
     assert stored
-    assert normalised("".join(event.quads for event in events)) == stored
+    assert normalised("".join(event.quads + event.shared_quads for event in events)) == stored
     assert not any(isinstance(term, ox.BlankNode) for quad in stored for term in quad)
     for event in events:
         again = encode_revision(event.event)[0] if event.header.type == "revision" else encode_run(event.event)
@@ -97,13 +99,15 @@ VERSIONS = st.builds(Version, TEXTS, TEXTS, st.integers(0, 2**33), st.booleans()
 
 
 @settings(max_examples=100)
-@given(VERSIONS, st.lists(VERSIONS, max_size=10), st.booleans(), st.booleans())
-def test_a_write_that_is_filled_into_a_template_is_the_same_text(version, sources, merged, in_step):
+@given(VERSIONS, st.lists(VERSIONS, max_size=10), st.booleans(), st.booleans(), st.lists(DATA, max_size=2))
+def test_a_write_that_is_filled_into_a_template_is_the_same_text(version, sources, merged, in_step, data):
     time = "2026-01-02T03:04:05Z"
     job = Execution(mint("x", 1), "flow", "user", time)
     step = StepRun(mint("t", 1), 1, "step", "mapping", "coarse", time) if in_step else None
-    write = Write(job, step, time, version._replace(file=False), (*sources, *sources[:1]), merged)
-    assert write_texts(write) == run_texts(write_statements(write), job)
+    properties = document_checks.properties((), {}, {}, {f"p{n}": datum for n, datum in enumerate(data)}, {})
+    write = Write(job, step, time, version._replace(file=False), (*sources, *sources[:1]), merged, properties)
+    mapping = mapping_of(properties).id if properties else None
+    assert write_texts(write, mapping) == run_texts(write_statements(write, mapping), job)
 
 
 def test_real_records_are_valid_prov_xml(space):

@@ -11,6 +11,8 @@ import provgraph
 from provgraph.index.update import INDEXER
 from provgraph.ingest.events import prepare
 from provgraph.lineage import templates
+from provgraph.model.pipeline_events import Version
+from provgraph.records.documents.names import property_iri, version_iri
 from provgraph.records.terms import CURRENT_GRAPH, ID
 from provgraph.storage.store import Store
 from tests.storage.sample import answers, event, fill, lineage, rows
@@ -24,13 +26,15 @@ QUERIES = [
     "SELECT (COUNT(DISTINCT ?s) AS ?n) { ?s ?p ?o FILTER STRSTARTS(STR(?s), 'urn:provgraph:id:c') }",
     "SELECT DISTINCT ?g { GRAPH ?g { ?s a pg:Column } FILTER CONTAINS(STR(?g), 'provgraph:ns') }",
 ]
+CITY = property_iri(version_iri(Version("staging", "/customer/c1.json", 1)), "city")
 TEMPLATES = {
     "document-sources": {"version": "/master/c1.json"},
-    "final-consumers": {"node": "orders.total"},
-    "original-sources": {"node": "takings.amount"},
+    "final-consumers": {"node": ["orders.total", CITY]},
+    "original-sources": {"node": ["takings.amount", "/master/c1.json.city"]},
     "job-io": {"job": "paid.sql"},
     "most-used-filters": {},
     "matches": {},
+    "property-sources": {"version": "/master/c1.json"},
 }
 
 

@@ -5,18 +5,35 @@ An old version of a document keeps its edges, because newer ones are derived fro
 
 import json
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
+from functools import lru_cache
+from typing import Any, NamedTuple
 
 from provgraph.index.current_graph import current_quad, job_quads
 from provgraph.index.rows import lookup_key, search_key
 from provgraph.index.schema import insert, select, to_json
-from provgraph.model.pipeline_events import Match, Milestone, Removal, Version, Write
-from provgraph.records.documents.names import document_iri, numbered, property_iri, version_iri
+from provgraph.model.pipeline_events import Match, Milestone, Property, Removal, Version, Write
+from provgraph.records.documents.mappings import MAPPINGS_CACHED, Mapping, mapping_of
+from provgraph.records.documents.names import document_iri, numbered, property_key, property_stem, version_iri
 from provgraph.records.events import Encoded
 from provgraph.records.provo import term
-from provgraph.records.terms import PG, RDFS
+from provgraph.records.terms import PG, RDFS, Iri
 from provgraph.storage.database import Database
 from provgraph.storage.replay import Batch, GraphChange, Snapshot
+
+_LATEST, _DATA_FROM, _OPAQUE, _LIST = (
+    PG + name for name in ("latestVersion", "dataFrom", "opaqueDataFrom", "propertyList")
+)
+
+
+class _ProjectedMapping(NamedTuple):
+    """A mapping in the current graph: lists of the properties that it writes, and reads in each source."""
+
+    id: str
+    edges: dict[int, list[tuple[str, str]]]  # the keys of each written and read property, by the source's position
+    quads: list[str]
+
+
+_NO_MAPPING = _ProjectedMapping("", {}, [])
 
 
 def documents_named(index: Database, uris: Iterable[str]) -> set[str]:
@@ -41,9 +58,14 @@ def named_versions(event: object) -> tuple[Version, ...]:
 def facts(records: Sequence[Encoded]) -> set[str]:
     """Return the current graph's quads that follow from the records alone. They need no queue."""
     quads = {quad for version in _first_named(records) for quad in _name_quads(version)}
+    properties, mapping = tuple[Property, ...](), _NO_MAPPING
     for record in records:
         if isinstance(event := record.event, Write):
-            quads.update(_write_quads(event))
+            if event.properties != properties:
+                properties = event.properties
+                mapping = _projected(mapping_of(properties)) if properties else _NO_MAPPING
+                quads.update(mapping.quads)
+            quads.update(_write_quads(event, mapping))
         elif isinstance(event, Removal):
             how = term("archived" if event.archived else "deleted")
             quads.add(current_quad(version_iri(event.version), PG + "removedAs", how))
@@ -86,7 +108,7 @@ def _first_named(records: Iterable[Encoded]) -> Iterator[Version]:
 
 
 def _latest_quad(document: str, number: int) -> str:
-    return current_quad(document, PG + "latestVersion", f"<{numbered(document, number)}>")
+    return current_quad(document, _LATEST, f"<{numbered(document, number)}>")
 
 
 def _name_quads(version: Version) -> Iterator[str]:
@@ -94,28 +116,52 @@ def _name_quads(version: Version) -> Iterator[str]:
     yield current_quad(document, RDFS + "label", term(version.uri))
     yield current_quad(document, PG + "namespace", term(version.namespace))
     if version.file:
-        yield current_quad(document, PG + "latestVersion", f"<{version_iri(version)}>")
+        yield current_quad(document, _LATEST, f"<{version_iri(version)}>")
 
 
-def _write_quads(write: Write) -> Iterator[str]:
+def _write_quads(write: Write, mapping: _ProjectedMapping) -> Iterator[str]:
     iri = version_iri(write.version)
-    yield current_quad(document_iri(write.version.namespace, write.version.uri), PG + "latestVersion", f"<{iri}>")
-    sources = [version_iri(source) for source in write.sources]
-    mapped = {position for prop in write.properties for position, _ in prop.sources or ()}
-    for position, source in enumerate(sources):
-        yield current_quad(iri, PG + "dataFrom", f"<{source}>")
-        # Where a merge names its winners, a source that won nothing is known to feed no property.
-        if position not in mapped and not (write.merged and mapped):
-            yield current_quad(iri, PG + "opaqueDataFrom", f"<{source}>")
-    for prop in write.properties:
-        target = property_iri(iri, prop.name)
-        yield current_quad(target, PG + "propertyOf", f"<{iri}>")
-        yield current_quad(target, PG + "path" if prop.sources is None else RDFS + "label", term(prop.name))
-        for position, path in prop.sources or ():
-            source = property_iri(sources[position], path)
-            yield current_quad(target, PG + "dataFrom", f"<{source}>")
-            yield current_quad(source, PG + "propertyOf", f"<{sources[position]}>")
-            yield current_quad(source, PG + "path", term(path))
+    yield current_quad(document_iri(write.version.namespace, write.version.uri), _LATEST, f"<{iri}>")
+    for position, source in enumerate(map(version_iri, write.sources)):
+        yield current_quad(iri, _DATA_FROM, f"<{source}>")
+        if position in mapping.edges:
+            yield current_quad(source, _LIST, f"<{_read_list(mapping.id, position)}>")
+            # The only quads of each property, without which no SPARQL path could follow it from step to step.
+            yield from _property_edges(property_stem(iri), property_stem(source), mapping.edges[position])
+        elif not (write.merged and mapping.edges):  # a source that won nothing in a merge is known to feed no property
+            yield current_quad(iri, _OPAQUE, f"<{source}>")
+    if mapping.id:
+        yield current_quad(iri, _LIST, f"<{mapping.id}>")
+
+
+def _property_edges(target: str, source: str, keys: Iterable[tuple[str, str]]) -> list[str]:
+    return [current_quad(target + written, _DATA_FROM, f"<{source}{read}>") for written, read in keys]
+
+
+def _read_list(mapping: str, position: int) -> str:
+    return f"{mapping}s{position + 1}"
+
+
+@lru_cache(maxsize=MAPPINGS_CACHED)
+def _projected(mapping: Mapping) -> _ProjectedMapping:
+    entries = [
+        (mapping.id, mapping.property_id(number), PG + "path" if prop.sources is None else RDFS + "label", prop.name)
+        for number, prop in enumerate(mapping.properties)
+    ]
+    edges: dict[int, list[tuple[str, str]]] = {}
+    for iri, number, position, path in mapping.paths():
+        entries.append((Iri(_read_list(mapping.id, position)), iri, PG + "path", path))
+        edges.setdefault(position, []).append((property_key(mapping.properties[number].name), property_key(path)))
+    quads = [
+        quad
+        for owner, iri, predicate, name in entries
+        for quad in (
+            current_quad(owner, PG + "lists", f"<{iri}>"),
+            current_quad(iri, PG + "propertyKey", term(property_key(name))),
+            current_quad(iri, predicate, term(name)),
+        )
+    ]
+    return _ProjectedMapping(mapping.id, edges, quads)
 
 
 def _update_executions(index: Database, records: Iterable[Encoded]) -> list[str]:

@@ -89,7 +89,7 @@ def bind(text: str, values: Mapping[str, Sequence[Term]]) -> str:
 
 
 @cache
-def _bundled_text(name: str) -> str:
+def bundled_text(name: str) -> str:
     return (bundled("queries") / f"{name}.rq").read_text(encoding="utf-8")
 
 
@@ -105,7 +105,7 @@ def run(
 
     Many values take several queries, and `limit` applies to each of them.
     """
-    query = _bundled_text(name) + ("" if limit is None else f"LIMIT {limit}\n")
+    query = bundled_text(name) + ("" if limit is None else f"LIMIT {limit}\n")
     if not slot:
         return graphs.select(query)
     terms: list[Term] = list(values) if text else [Iri(value) for value in values]
@@ -114,7 +114,7 @@ def run(
 
 def run_level(graphs: Graphs, name: str, nodes: Iterable[str]) -> tuple[list[str], list[str], list[str]]:
     """Run the template for one level of a trace, and return its three columns: node, predicate and other end."""
-    cells = graphs.select_iris(_bound_in_chunks(_bundled_text(name), "node", list(map(Iri, nodes)), _LEVEL_CHUNK))
+    cells = graphs.select_iris(_bound_in_chunks(bundled_text(name), "node", list(map(Iri, nodes)), _LEVEL_CHUNK))
     return cells[0::3], cells[1::3], cells[2::3]
 
 

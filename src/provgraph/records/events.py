@@ -13,6 +13,7 @@ from provgraph.model.lineage import Revision
 from provgraph.model.pipeline_events import Execution, Match, Removal, RunEvent, StepRun, Write
 from provgraph.model.prov import Document
 from provgraph.model.settings import Declaration
+from provgraph.records.documents.mappings import MAPPINGS_CACHED, Mapping, mapping_of, mapping_statements
 from provgraph.records.documents.names import document_iri, version_iri
 from provgraph.records.documents.statements import (
     context_statements,
@@ -89,9 +90,10 @@ def encode_run(event: RunEvent) -> Encoded:
     subject: tuple[str | None, int | None] = (None, None)
     if isinstance(event, Write | Removal):
         subject = (document_iri(event.version.namespace, event.version.uri), event.version.number)
-    job = event.execution
+    job, mapping = event.execution, None
     if isinstance(event, Write):
-        identifier, kind, texts = str(version_iri(event.version)), "write", write_texts(event)
+        mapping = mapping_of(event.properties) if event.properties else None
+        identifier, kind, texts = str(version_iri(event.version)), "write", write_texts(event, mapping and mapping.id)
     elif isinstance(event, Removal):
         identifier, kind, texts = event.id, "removal", run_texts(removal_statements(event), job)
     elif isinstance(event, Match):
@@ -99,14 +101,14 @@ def encode_run(event: RunEvent) -> Encoded:
     else:
         identifier = mint("b", (event.step or event.execution).id, bool(event.ending))
         kind, texts = "step" if event.step else "job", run_texts(list(milestone_statements(event)), job)
-    elements, quads = _context(job, event.step)
+    elements, quads = _context(job, event.step, mapping)
     header = Header(identifier, kind, job.id, job.flow, event.time, *subject)
     return Encoded(header, event, xml_document(elements + texts[0]), texts[1], quads)
 
 
-@lru_cache(maxsize=64)
-def _context(execution: Execution, step: StepRun | None) -> tuple[str, str]:
-    return run_texts(context_statements(execution, step), execution)
+@lru_cache(maxsize=MAPPINGS_CACHED)
+def _context(execution: Execution, step: StepRun | None, mapping: Mapping | None) -> tuple[str, str]:
+    return run_texts(context_statements(execution, step) + (mapping_statements(mapping) if mapping else []), execution)
 
 
 def decode(header: Header, xml: bytes) -> Encoded:
@@ -130,6 +132,8 @@ def decode(header: Header, xml: bytes) -> Encoded:
         if header.type == "revision"
         else event_from(header.type, header.id, header.time, statements)
     )
+    if isinstance(event, Write) and (again := encode_run(event)).xml == xml:  # or else it is of an older form
+        return again._replace(header=header)
     return Encoded(header, event, xml, write_quads(statements, header.job))
 
 

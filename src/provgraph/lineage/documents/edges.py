@@ -8,14 +8,16 @@ from provgraph.lineage.objects import Objects
 from provgraph.lineage.templates import pairs, run
 from provgraph.model.lineage import DATA
 from provgraph.model.results import Edge, edge_between
-from provgraph.records.terms import PG, dataset_iri
+from provgraph.records.documents.names import property_stem
+from provgraph.records.terms import PG, dataset_iri, is_column
+from provgraph.storage.oxigraph import Graphs
 
 
 def document_edges(objects: Objects, targets: Collection[str]) -> Iterator[Edge]:
     """Yield the edges into some versions and properties."""
     paths: defaultdict[tuple[str, str, str, str], list[str]] = defaultdict(list)
     rules = {}
-    for target, source, job, step, path, rule in run(objects.graphs, "internal/derivations", "target", targets):
+    for target, source, job, step, path, rule in _derivations(objects.graphs, set(targets)):
         paths[source, target, job, step].append(path)
         rules[target] = rule
     jobs = dict(pairs(objects.graphs, "internal/job-names", "job", {key[2] for key in paths}))
@@ -38,6 +40,31 @@ def document_edges(objects: Objects, targets: Collection[str]) -> Iterator[Edge]
                 step=step or None,
                 opaque=(source, target) in opaque,
             )
+
+
+def _derivations(graphs: Graphs, targets: set[str]) -> Iterator[tuple[str, ...]]:
+    """Yield each derivation of the targets: its target, source, job, step, path and rule."""
+    sources = defaultdict(list)
+    for version, source, job, step in run(graphs, "internal/derivations", "version", set(map(dataset_iri, targets))):
+        sources[version, job].append((source, step))
+        if version in targets:
+            yield version, source, job, step, "", ""
+    properties = set(filter(is_column, targets))
+    paths = run(graphs, "internal/mapped-paths", "version", set(map(dataset_iri, properties)))
+    several = {version for version, job, *_ in paths if len(sources[version, job]) > 1}
+    numbers = {row[:3]: row[3] for row in run(graphs, "internal/source-numbers", "version", several)}
+    by_number = {
+        (version, job, numbers.get((version, job, source), "1")): (source, step)
+        for (version, job), used in sources.items()
+        for source, step in used
+    }
+    for version, job, key, number, source_key, path, rule in paths:
+        if path and (target := property_stem(version) + key) in properties:
+            source, step = by_number[version, job, number]
+            yield target, property_stem(source) + source_key, job, step, path, rule
+    mapped = {version for version, *_ in paths}
+    unmapped = (iri for iri in properties if dataset_iri(iri) not in mapped)
+    yield from run(graphs, "internal/property-derivations", "target", unmapped)
 
 
 def current_edges(objects: Objects) -> Iterator[Edge]:

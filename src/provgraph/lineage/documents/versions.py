@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable
 
 from provgraph.index.rows import DatasetRow
 from provgraph.lineage.templates import pairs, run
-from provgraph.records.documents.names import document_of, number_of, numbered
+from provgraph.records.documents.names import document_of, number_of, numbered, property_stem
 from provgraph.records.terms import PG, RDFS
 from provgraph.storage.oxigraph import Graphs
 
@@ -21,9 +21,9 @@ def version_rows(graphs: Graphs, versions: Collection[str]) -> dict[str, Dataset
     documents = latest_versions(graphs, set(map(document_of, versions)))
     written: defaultdict[str, dict[str, str]] = defaultdict(dict)
     read: defaultdict[str, dict[str, str]] = defaultdict(dict)
-    for version, iri, predicate, name in sorted(run(graphs, "internal/properties", "version", versions)):
+    for version, key, predicate, name in sorted(run(graphs, "internal/properties", "version", versions)):
         if predicate in (RDFS + "label", PG + "path"):
-            (read if predicate == PG + "path" else written)[version].setdefault(iri, name)
+            (read if predicate == PG + "path" else written)[version].setdefault(property_stem(version) + key, name)
     removed = dict(sorted(pairs(graphs, "internal/removals", "version", versions)))
     rows = {}
     for version in versions:

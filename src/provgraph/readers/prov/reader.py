@@ -7,7 +7,7 @@ from provgraph.model.schemas import Catalog
 from provgraph.readers.prov.detection import syntax_of
 from provgraph.readers.registry import Source
 
-EDITION = "4"
+EDITION = "5"
 
 
 def check(settings: Settings) -> None:

@@ -36,11 +36,17 @@ def version_iri(version: Version) -> Iri:
 
 
 def property_iri(version: str, path: str) -> Iri:
-    return Iri(f"{ID}w{version[_START:]}{_path_digest(path)}")
+    return Iri(property_stem(version) + property_key(path))
+
+
+def property_stem(version: str) -> str:
+    """Return the start of the IRIs of a version's properties. Each goes on with its `property_key`."""
+    return f"{ID}w{version[_START:]}"
 
 
 @lru_cache(maxsize=4096)
-def _path_digest(path: str) -> str:
+def property_key(path: str) -> str:
+    """Return what identifies a property within its version, however its path is spelled."""
     return digest(segments(path))[:16]
 
 

@@ -34,6 +34,7 @@ from provgraph.records.attributes import (
     python_value,
     relation,
 )
+from provgraph.records.documents.mappings import has_data, mapped_properties
 from provgraph.records.documents.names import document_iri, document_of, property_iri, version_iri
 from provgraph.records.provo import term, write_quads
 from provgraph.records.provxml import xml_elements, xml_text
@@ -43,7 +44,6 @@ from provgraph.records.terms import ATTRIBUTE, Iri, mint
 _IS_VERSION, _IS_FILE, _IS_MERGE, _IS_PROPERTY, _IS_CONSTANT = (
     (TYPE, PG + name) for name in ("DocumentVersion", "IngestedFile", "Merge", "Property", "Constant")
 )
-_PROPERTY_OF, _PATH = PG + "propertyOf", PG + "path"
 # A custom attribute's name becomes the name of an XML element, so other characters are written as _uHEX_.
 _NOT_IN_NAME = re.compile(r"^[^A-Za-z_]|[^A-Za-z0-9_-]|_(?=u[0-9A-F]+_)")
 _ESCAPED_IN_NAME = re.compile(r"_u([0-9A-F]+)_")
@@ -88,33 +88,35 @@ def _version_entity(version: Version, iri: str, *classes: Attribute) -> Statemen
     return entity(iri, attributes)
 
 
-def write_statements(write: Write) -> list[Statement]:
-    """Return the statements of a write: the new version, its sources, and its properties with theirs."""
+def write_statements(write: Write, mapping: str | None) -> list[Statement]:
+    """Return the statements of a write: the new version, its sources, and any values and attributes.
+
+    `mapping` is the IRI of its mapping, which `mapping_statements` describes.
+    """
     iri = version_iri(write.version)
     stem = iri[_STEM:]
-    step = write.step.id if write.step else None
-    source_iris = [version_iri(source) for source in write.sources]
+    version = _version_entity(write.version, iri, *([_IS_MERGE] if write.merged else []))
     statements = [
-        _version_entity(write.version, iri, *([_IS_MERGE] if write.merged else [])),
+        version._replace(attributes=(*version.attributes, (PG + "mapping", mapping))) if mapping else version,
         Statement("specializationOf", None, (iri, document_iri(write.version.namespace, write.version.uri))),
-        Statement("wasGeneratedBy", f"{ID}g{stem}", (iri, step, write.time)),
+        Statement("wasGeneratedBy", f"{ID}g{stem}", (iri, write.step.id if write.step else None, write.time)),
     ]
-    for position, (source, source_iri) in enumerate(zip(write.sources, source_iris, strict=True)):
-        statements += (
-            _version_entity(source, source_iri),
-            Statement("wasDerivedFrom", f"{ID}e{stem}{position:x}", (iri, source_iri, step, None, None)),
-        )
-    for written in write.properties:
-        target = property_iri(iri, written.name)
-        statements.append(entity(target, _property_attributes(written, iri)))
-        for count, (position, path) in enumerate(written.sources or ()):
-            read = property_iri(source_iris[position], path)
-            identifier = f"{ID}e{target[_STEM:]}{count:x}"
-            statements += (
-                entity(read, (_IS_PROPERTY, (_PROPERTY_OF, source_iris[position]))),
-                Statement("wasDerivedFrom", identifier, (target, read, step, None, None), ((_PATH, Literal(path)),)),
-            )
-    return statements
+    for position, source in enumerate(write.sources):
+        source_iri = version_iri(source)
+        derivation = Statement("wasDerivedFrom", None, (iri, source_iri, None, None, None))
+        if mapping and position:  # a mapping names sources by number, and the one that has none is the first
+            number = (PG + "sourceNumber", integer(position + 1))
+            derivation = derivation._replace(id=f"{ID}e{stem}{position:x}", attributes=(number,))
+        statements += (_version_entity(source, source_iri), derivation)
+    return statements + _data_statements(write)
+
+
+def _data_statements(write: Write) -> list[Statement]:
+    iri = version_iri(write.version)
+    return [
+        entity(property_iri(iri, written.name), _property_attributes(written, iri))
+        for written in filter(has_data, write.properties)
+    ]
 
 
 def _property_attributes(written: Property, version: str) -> list[Attribute]:
@@ -123,9 +125,7 @@ def _property_attributes(written: Property, version: str) -> list[Attribute]:
         attributes.append(_IS_CONSTANT)
     if written.value is not None:
         attributes.append((PG + "jsonValue" if isinstance(written.value, Json) else VALUE, _value_of(written.value)))
-    attributes.append((_PROPERTY_OF, version))
-    if written.rule is not None:
-        attributes.append((PG + "rule", Literal(written.rule)))
+    attributes.append((PG + "propertyOf", version))
     for name, datum in written.attributes:
         attributes.append((ATTRIBUTE + _NOT_IN_NAME.sub(lambda match: f"_u{ord(match[0]):X}_", name), _value_of(datum)))
     return attributes
@@ -182,23 +182,25 @@ def run_texts(statements: list[Statement], execution: Execution) -> tuple[str, s
     return xml_elements(statements), write_quads(statements, execution.id)
 
 
-def write_texts(write: Write) -> tuple[str, str]:
-    """Return the `run_texts` of a write.
+def write_texts(write: Write, mapping: str | None) -> tuple[str, str]:
+    """Return the `run_texts` of `write_statements`.
 
-    Most coarse writes of a step differ only in their documents and time, so those are filled into a template.
+    Most writes of a step differ only in their documents and time, so those are filled into a template.
     """
-    if write.properties or len(write.sources) > _MAX_TEMPLATE_SOURCES:
-        return run_texts(write_statements(write), write.execution)
+    if len(write.sources) > _MAX_TEMPLATE_SOURCES:
+        return run_texts(write_statements(write, mapping), write.execution)
     versions = (write.version, *write.sources)
     kinds = tuple([(version.namespace, version.file) for version in versions])
-    xml, quads = _write_templates(write.execution, write.step, write.merged, kinds)
-    values = [write.time]
+    templates = _write_templates(write.execution, write.step, write.merged, bool(mapping), kinds)
+    values = [write.time, mapping and mapping[_STEM:]]
     for version in versions:
         values += _slot_values(version)
-    return (
-        fill(xml, values + [xml_text(version.uri) for version in versions]),
-        fill(quads, values + [term(version.uri)[1:-1] for version in versions]),
-    )
+    xml = fill(templates[0], values + [xml_text(version.uri) for version in versions])
+    quads = fill(templates[1], values + [term(version.uri)[1:-1] for version in versions])
+    if any(map(has_data, write.properties)):
+        data = run_texts(_data_statements(write), write.execution)
+        return xml + data[0], quads + data[1]
+    return xml, quads
 
 
 def _slot_values(version: Version) -> tuple[str, str, str]:
@@ -212,16 +214,16 @@ def _slot_values(version: Version) -> tuple[str, str, str]:
 
 @lru_cache(maxsize=256)
 def _write_templates(
-    execution: Execution, step: StepRun | None, merged: bool, kinds: tuple[tuple[str, bool], ...]
+    execution: Execution, step: StepRun | None, merged: bool, mapped: bool, kinds: tuple[tuple[str, bool], ...]
 ) -> tuple[Template, Template]:
-    first_uri = 1 + 3 * len(kinds)
+    first_uri = 2 + 3 * len(kinds)
     versions = [
         Version(namespace, slot(first_uri + position), _PLACEHOLDER_NUMBER + position, is_file)
         for position, (namespace, is_file) in enumerate(kinds)
     ]
     placeholder = Write(execution, step, slot(0), versions[0], tuple(versions[1:]), merged)
-    xml, quads = run_texts(write_statements(placeholder), execution)
-    for number, value in enumerate((value for version in versions for value in _slot_values(version)), 1):
+    xml, quads = run_texts(write_statements(placeholder, f"{ID}m{slot(1)}" if mapped else None), execution)
+    for number, value in enumerate((value for version in versions for value in _slot_values(version)), 2):
         xml, quads = xml.replace(value, slot(number)), quads.replace(value, slot(number))
     return template_of(xml), template_of(quads)
 
@@ -291,22 +293,32 @@ def _write_from(
     for derivation in by_class["wasDerivedFrom"]:
         derivations[derivation.argument(0)].append(derivation)
     positions = {derivation.argument(1): position for position, derivation in enumerate(derivations[iri])}
-    version_of = {values.id: values.first("propertyOf") for values in by_class["Property"]}
-    properties = [
-        Property(
-            values.first("label"),
-            tuple((positions[version_of[edge.argument(1)]], edge.first("path")) for edge in derivations[values.id])
-            or (() if PG + "Constant" in values["type"] else None),
-            values.first("rule", None),
-            Json(values.first("jsonValue")) if values["jsonValue"] else _datum_from(values.first("value", None)),
-            tuple(
-                (_ESCAPED_IN_NAME.sub(lambda match: chr(int(match[1], 16)), name[len(ATTRIBUTE) :]), _datum_from(value))
-                for name, value in values.statement.attributes
-                if name.startswith(ATTRIBUTE)
-            ),
-        )
-        for values in by_class["Property"]
-        if values["label"]
-    ]
+    described = {values.first("label"): values for values in by_class["Property"] if values["label"]}
+    if by_class["Mapping"]:
+        properties = mapped_properties(by_class)
+    else:  # format version 2 has an entity for every property, and a derivation for every path
+        position_of = {values.id: positions.get(values.first("propertyOf"), 0) for values in by_class["Property"]}
+        properties = [
+            Property(
+                name,
+                tuple((position_of[edge.argument(1)], edge.first("path")) for edge in derivations[values.id])
+                or (() if PG + "Constant" in values["type"] else None),
+                values.first("rule", None),
+            )
+            for name, values in described.items()
+        ]
+    properties = [_with_data(prop, described[prop.name]) if prop.name in described else prop for prop in properties]
     sources = tuple(versions[source] for source in positions)
     return Write(execution, step, time, versions[iri], sources, bool(by_class["Merge"]), tuple(properties))
+
+
+def _with_data(prop: Property, values: Values) -> Property:
+    """Return a property with the value and the attributes that its entity has."""
+    return prop._replace(
+        value=Json(values.first("jsonValue")) if values["jsonValue"] else _datum_from(values.first("value", None)),
+        attributes=tuple(
+            (_ESCAPED_IN_NAME.sub(lambda match: chr(int(match[1], 16)), name[len(ATTRIBUTE) :]), _datum_from(value))
+            for name, value in values.statement.attributes
+            if name.startswith(ATTRIBUTE)
+        ),
+    )

@@ -11,6 +11,7 @@ from provgraph.model.names import DATASET_TYPES, DEFAULT_NAMESPACE, Column, Data
 from provgraph.model.prov import ID, LABEL, PG, QUOTED, TYPE, Document, Statement, parties, text_of
 from provgraph.readers.prov.lineage.entities import Entities
 from provgraph.readers.prov.lineage.listed_edges import with_marks
+from provgraph.readers.prov.lineage.mapped_properties import spelled_out
 from provgraph.readers.prov.lineage.processes import BASIS
 
 _QUOTED_TERMS = QUOTED + "ns#"
@@ -64,17 +65,22 @@ class ExportedRecords:
         self._namespace = namespace
         self._entities = entities
         self._by_id: dict[str, Statement] = {}
+        self._add(statements)
+        self._add(list(spelled_out(statements, self._by_id)))
+        self._edges = [
+            statement for statement in self._by_id.values() if statement.kind in ("wasDerivedFrom", "wasInfluencedBy")
+        ]
+        self._datasets: dict[str, Dataset] = {}
+        self._columns: defaultdict[str, dict[str, str]] = defaultdict(dict)  # spellings, by dataset and key
+
+    def _add(self, statements: Sequence[Statement]) -> None:
+        """Merge the statements that have one id."""
         for statement in statements:
             if statement.id is not None:
                 first = self._by_id.setdefault(statement.id, statement)
                 self._by_id[statement.id] = first._replace(
                     attributes=tuple(dict.fromkeys(first.attributes + statement.attributes))
                 )
-        self._edges = [
-            statement for statement in self._by_id.values() if statement.kind in ("wasDerivedFrom", "wasInfluencedBy")
-        ]
-        self._datasets: dict[str, Dataset] = {}
-        self._columns: defaultdict[str, dict[str, str]] = defaultdict(dict)  # spellings, by dataset and key
 
     def processes(self) -> list[Process]:
         by_process: defaultdict[str, list[Statement]] = defaultdict(list)
