@@ -72,7 +72,7 @@ def test_the_incremental_graph_equals_a_rebuilt_one(seed, space):
             assert space.edges() == edges
 
 
-@pytest.mark.parametrize("files", [0, 8], ids=["replayed", "wound back"])
+@pytest.mark.parametrize("files", [0, 8], ids=["alone", "among others"])
 @pytest.mark.parametrize("seed", range(3))
 def test_the_past_equals_what_the_present_was(seed, files, space):
     chance = random.Random(seed)

@@ -114,7 +114,7 @@ def test_newer_revision_that_failed_is_named_until_it_is_fixed(disk, load):
     load({"job.sql": FINE + " "}, disk)
     assert unread(disk, "w", "s") == unread(disk, "w", "s", as_of=before) == [[], []]
     assert unread(disk, "w", "s", "v", as_of=broken) == [["job.sql"], ["job.sql"], []]
-    load({"good.sql": GOOD + " ", "new.sql": BROKEN}, disk)  # so many changes that the past is replayed
+    load({"good.sql": GOOD + " ", "new.sql": BROKEN}, disk)
     assert unread(disk, "w", "s", "v", as_of=broken) == [["job.sql"], ["job.sql"], []]
     quads = quads_of(disk)
     disk.rebuild()

@@ -3,8 +3,9 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from provgraph.index.amended_log import KIND, Source, corrections, sources_in
+from provgraph.index.amended_log import KIND, Source, corrections, gap_at, sources_in
 from provgraph.index.settings import declaration_records, declared
+from provgraph.lineage.restate import restate
 from provgraph.model.amendments import Amendment
 from provgraph.model.errors import UnknownNameError, UsageError
 from provgraph.model.pipeline_events import Version, Write
@@ -73,8 +74,14 @@ def amend(store: Store, identifier: str, request: AmendmentRequest) -> Amendment
                     f"That event is record {in_force[replacement]['record']}, which is withdrawn. Undo that."
                 )
             records += [] if log.existing_ids(snapshot.space, [replacement]) else [request.event]
-        store.append(snapshot, [*records, *declaration_records(snapshot.index, KIND, {identifier: value})], {})
-    with store.reading():  # the graphs are made afresh now, and not by whoever asks next
+        if declarations := declaration_records(snapshot.index, KIND, {identifier: value}):
+            changes = any(value.get(key) != in_force.get(identifier, {}).get(key) for key in ("sources", "withdrawn"))
+            # A withdrawn event is absent from the amended log, and only its position matters.
+            before = snapshot.log.entry(snapshot.space, identifier) or entry._replace(header=gap_at(entry.sequence))
+            commit = log.append(snapshot.space, lambda _: [*records, *declarations], {})
+            restate(store, snapshot, commit, [before] if changes else [])
+        else:
+            store.append(snapshot, records, {})
         return amendments(log, snapshot.space, identifier)[-1]
 
 

@@ -30,6 +30,11 @@ def sources_in(value: dict[str, Any]) -> list[Source] | None:
     return None if stored is None else [(Version(*version), position) for version, position in stored]
 
 
+def gap_at(sequence: int) -> Header:
+    """Return the header that stands for a withdrawn event."""
+    return Header(f"{PRUNED}:{sequence}", PRUNED, "", "", "")
+
+
 class AmendedLog(Log):
     """A view of a log that returns corrected records. A withdrawn event looks like a pruned one."""
 
@@ -62,7 +67,7 @@ class AmendedLog(Log):
     def _corrected(self, entry: Entry) -> Entry:
         value = self._latest_corrections.get(entry.header.id, {})
         if value.get("withdrawn"):
-            return entry._replace(header=Header(f"{PRUNED}:{entry.sequence}", PRUNED, "", "", ""))
+            return entry._replace(header=gap_at(entry.sequence))
         if (sources := sources_in(value)) is None:
             return entry
         write = decode(entry.header, entry.xml).event

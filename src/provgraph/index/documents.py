@@ -72,6 +72,21 @@ def facts(records: Sequence[Encoded]) -> set[str]:
     return quads
 
 
+def name_facts(records: Iterable[Encoded]) -> set[str]:
+    """Return the quads that name the records' documents. `facts` has them only where a record must be the first."""
+    versions = {version for record in records for version in named_versions(record.event)}
+    return {quad for version in versions for quad in _name_quads(version)}
+
+
+def forget(index: Database, versions: Iterable[Version]) -> None:
+    """Remove the documents of some versions, which no record names any longer."""
+    index.many("DELETE FROM document WHERE key = ? AND iri = ?", set(map(_document_row, versions)))
+
+
+def _document_row(version: Version) -> tuple[str, str]:
+    return _key(version.uri), str(document_iri(version.namespace, version.uri, version.file))
+
+
 def update(snapshot: Snapshot, batch: Batch) -> GraphChange:
     """Add the batch to the tables, and return what changes in the graph once its `facts` are in."""
     headers = [*(record.header for record in batch.records if record.header.type == "write"), *batch.gaps]
@@ -85,13 +100,11 @@ def update(snapshot: Snapshot, batch: Batch) -> GraphChange:
         # After a pruning, any record may be the first to name a document. A pruned version still counts as a version,
         # or the lineage of the one before it would pass for today's.
         versions = {version for record in batch.records for version in named_versions(record.event)}
-        added.update(quad for version in versions for quad in _name_quads(version))
+        added |= name_facts(batch.records)
         added.update(_latest_quad(gap.document, gap.version) for gap in batch.gaps if gap.document and gap.version)
     else:
         versions = set(_first_named(batch.records))
-    keys = {
-        (_key(version.uri), str(document_iri(version.namespace, version.uri, version.file))) for version in versions
-    }
+    keys = set(map(_document_row, versions))
     insert(snapshot.index, "document", sorted(keys), "ON CONFLICT DO NOTHING")
     return GraphChange(removed, added)
 

@@ -85,6 +85,17 @@ SCHEMA = (
         is_open INTEGER NOT NULL, only_read INTEGER NOT NULL)""",
     "CREATE INDEX unread_name_by_job ON unread_name (job, until)",
     "CREATE INDEX unread_name_by_key ON unread_name (key)",
+    # The times in each block of the log, in microseconds, for each of files, events and documents.
+    """CREATE TABLE period (
+        subject TEXT NOT NULL, block BIGINT NOT NULL, earliest BIGINT NOT NULL, latest BIGINT NOT NULL,
+        PRIMARY KEY (block, subject)) WITHOUT ROWID""",
+    # Each OpenLineage event. Those of one `form` differ only in what belongs to their runs.
+    """CREATE TABLE event (
+        job TEXT NOT NULL, sequence BIGINT NOT NULL, time BIGINT NOT NULL, run TEXT NOT NULL, form TEXT NOT NULL,
+        stamp TEXT NOT NULL, PRIMARY KEY (job, sequence)) WITHOUT ROWID""",
+    # The shapes and datasets that a job's events have ever had.
+    "CREATE TABLE event_mention (key TEXT NOT NULL, job TEXT NOT NULL, PRIMARY KEY (key, job)) WITHOUT ROWID",
+    "CREATE INDEX event_mention_by_job ON event_mention (job)",
     # What OpenLineage events add up to. `openlineage/states.py` has the states.
     "CREATE TABLE ol_job (key TEXT PRIMARY KEY, state TEXT NOT NULL)",
     "CREATE TABLE ol_run (key TEXT PRIMARY KEY, state TEXT NOT NULL)",

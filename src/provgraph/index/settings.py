@@ -27,6 +27,12 @@ def update(index: Database, declarations: Iterable[Declaration]) -> None:
     )
 
 
+def forget(index: Database, declarations: Iterable[Declaration]) -> None:
+    """Remove the names of some erased declarations, which have no others."""
+    keys = {(declaration.kind, lookup_key(declaration.name)) for declaration in declarations}
+    index.many("DELETE FROM setting WHERE kind = ? AND key = ?", keys)
+
+
 def declared(index: Database, kind: str) -> dict[str, Value]:
     """Return the values of one kind that are in force, in the order of their names."""
     rows = index.rows("SELECT name, value FROM setting WHERE kind = ? AND value IS NOT NULL", kind)

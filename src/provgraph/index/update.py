@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
-from provgraph.index import documents, jobs, processes, settings, unread
+from provgraph.index import documents, jobs, periods, processes, settings, unread
 from provgraph.index.amended_log import AmendedLog
 from provgraph.index.assertions import Assertion
 from provgraph.index.canonical_names import naming, replace_name_facts
@@ -23,28 +23,32 @@ _Revisions = dict[str, tuple[int, str, Revision]]  # by job: a log position, an 
 def update(snapshot: Snapshot, batch: Batch) -> GraphChange:
     """Change the tables, within the caller's transaction, and return what that changes in the graphs."""
     changes = [documents.update(snapshot, batch)]
+    periods.add(snapshot.index, zip(batch.sequences, (record.header for record in batch.records), strict=True))
     assertions: dict[AssertionKey, Assertion | None] = {}
     if any(isinstance(record.event, LineageEvent) for record in batch.records):
+        from provgraph.index import event_history
         from provgraph.index.openlineage.update import update as update_events
 
+        event_history.add(snapshot.index, zip(batch.sequences, batch.records, strict=True))
         change, assertions = update_events(snapshot.index, batch.records)
         changes.append(change)
     declarations = [record.event for record in batch.records if isinstance(record.event, Declaration)]
     rounds = list(_rounds(batch))
     if assertions or rounds or any(declaration.kind == KIND for declaration in declarations):
-        changes.append(_update_lineage(snapshot, declarations, assertions, rounds))
+        changes.append(update_lineage(snapshot, declarations, assertions, rounds))
     else:
         settings.update(snapshot.index, declarations)
     removed = set[str]().union(*(change.removed for change in changes))
     return GraphChange(removed, set[str]().union(*(change.added for change in changes)) - removed)
 
 
-def _update_lineage(
+def update_lineage(
     snapshot: Snapshot,
     declarations: Sequence[Declaration],
     from_events: Mapping[AssertionKey, Assertion | None],
     rounds: Sequence[_Revisions],
 ) -> GraphChange:
+    """Apply declarations, the assertions of events and revisions, and return the change to the current graph."""
     index, projection = snapshot.index, Projection(snapshot.index)
     names = old = naming(index)
     settings.update(index, declarations)

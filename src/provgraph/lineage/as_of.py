@@ -1,73 +1,70 @@
-"""The space as it was: the records that held at a time, indexed in memory under today's mappings."""
+"""The space as it was, under today's mappings: the present, less what has been recorded since."""
 
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from datetime import datetime
+from typing import cast
 
+from provgraph.index import periods
 from provgraph.index.past import rewind
+from provgraph.index.periods import DOCUMENTS, EVENTS, FILES, SUBJECTS
+from provgraph.index.schema import SCHEMA
 from provgraph.index.settings import declaration_history
-from provgraph.index.update import INDEXER
+from provgraph.lineage.documents.past import PastDocuments
 from provgraph.model.errors import StoreError
 from provgraph.model.lineage import Revision
-from provgraph.model.pipeline_events import Match, Removal, Version, Write
 from provgraph.model.prov import instant
-from provgraph.records.documents.names import document_iri
-from provgraph.records.events import Encoded, Header, decode
 from provgraph.records.provxml import read_xml
 from provgraph.records.revisions import revision_from
+from provgraph.storage.database import Database
 from provgraph.storage.log import PRUNE, Entry
-from provgraph.storage.replay import apply_change, copied, replayed
+from provgraph.storage.overlay import overlaid
+from provgraph.storage.oxigraph import Graphs
 from provgraph.storage.store import Snapshot
+from provgraph.storage.trial_index import copy_of
 
 DOCUMENT_RECORDS = ("write", "removal", "match")
 
 
-def as_of(snapshot: Snapshot, when: datetime | int) -> Snapshot:
+def as_of(snapshot: Snapshot, when: datetime | int, changeable: Callable[[], Database] | None = None) -> Snapshot:
     """Return a space as it was at a time, or just after a log position. Its declarations are today's.
 
-    If only files have changed since, the index's spans give their rows, and the result has no job graphs. Events and
-    documents are replayed, because their times need not follow the order of the log.
+    The jobs that have changed since are rewound in a throw-away index, which `changeable` gives, or else in a copy.
+    The result's graphs only answer the bundled templates, and only while the snapshot is held.
     """
     if isinstance(when, datetime):
         _require_unpruned(snapshot, when)
+    past = _with_past_documents(snapshot, when)
+    files, events = (_changed_jobs(snapshot, subject, when) for subject in (FILES, EVENTS))
+    if files or events:
+        past = replace(past, index=changeable() if changeable else copy_of(snapshot.index, SCHEMA))
+    if files:
+        past.graphs = overlaid(past.graphs, rewind(past.index, files, when))
+    if events:
+        from provgraph.index.restate_events import restate_events
 
-    def held(sequence: int, header: Header) -> bool:
-        if header.type == "declaration":
-            return True
-        return sequence <= when if isinstance(when, int) else instant(header.time) <= when
-
-    positions: defaultdict[str, int] = defaultdict(int)  # of each file's last revision that held
-    changed: set[str] = set()
-    only_files = True
-    for sequence, header in snapshot.log.positions(snapshot.space, snapshot.head.sequence):
-        only_files &= header.type not in DOCUMENT_RECORDS
-        if header.type != "import" and not held(sequence, header):
-            only_files &= header.type == "revision"
-            changed.add(header.job)
-        elif header.type == "revision":
-            positions[header.job] = sequence
-    if not changed:
-        return snapshot
-    if not only_files:
-        return replayed(snapshot, INDEXER, _records(snapshot, lambda entry: held(entry.sequence, entry.header)))
-    past = copied(snapshot, INDEXER)
-    apply_change(past.graphs, rewind(past.index, {job: positions[job] for job in changed}))
+        past.graphs = overlaid(past.graphs, restate_events(past, events, when))
     return past
 
 
-def _records(snapshot: Snapshot, held: Callable[[Entry], bool]) -> Iterator[Encoded]:
-    revisions: defaultdict[str, list[Entry]] = defaultdict(list)
-    documents: list[tuple[Entry, bool]] = []
-    for entry in snapshot.log.entries(snapshot.space, until=snapshot.head.sequence):
-        if entry.header.type in DOCUMENT_RECORDS:
-            documents.append((entry, held(entry)))
-        elif entry.header.type == "revision" and held(entry):
-            revisions[entry.header.job].append(entry)
-        elif entry.header.type != "import" and held(entry):
-            yield decode(entry.header, entry.xml)
-    for entries in revisions.values():
-        yield from (Encoded(entry.header, revision, b"", "") for entry, revision in revisions_in_force(entries))
-    yield from _with_their_sources(documents)
+def _changed_jobs(snapshot: Snapshot, subject: str, when: datetime | int) -> set[str]:
+    """Return the jobs that have a later record of files, events or documents."""
+    if isinstance(when, int):
+        later = snapshot.log.positions(snapshot.space, snapshot.head.sequence, when)
+    else:
+        later = periods.records_after(snapshot, subject, when, snapshot.head.sequence)
+    return {header.job for _, header in later if SUBJECTS.get(header.type) == subject}
+
+
+def _with_past_documents(snapshot: Snapshot, when: datetime | int) -> Snapshot:
+    if isinstance(when, int):
+        documents = PastDocuments(snapshot, when) if _changed_jobs(snapshot, DOCUMENTS, when) else None
+    elif periods.has_any_after(snapshot.index, DOCUMENTS, when):
+        last = periods.last_until(snapshot, DOCUMENTS, when)
+        documents = PastDocuments(snapshot, last, list(periods.records_after(snapshot, DOCUMENTS, when, last)))
+    else:
+        documents = None
+    return replace(snapshot, graphs=cast(Graphs, documents)) if documents else snapshot
 
 
 def _require_unpruned(snapshot: Snapshot, when: datetime) -> None:
@@ -93,31 +90,3 @@ def revisions_in_force(entries: Sequence[Entry]) -> list[tuple[Entry, Revision]]
             return [(entry, revision), *failed]
         failed = failed or [(entry, revision)]
     return failed
-
-
-def _with_their_sources(entries: Sequence[tuple[Entry, bool]]) -> Iterable[Encoded]:
-    """Return the document records that held, with the versions that they derive from.
-
-    Versions are numbered at commit, so a source is included whatever its writer's clock said.
-    """
-    needed: defaultdict[str | None, int] = defaultdict(int)
-    chosen = []
-    for entry, held in reversed(entries):
-        header = entry.header
-        if held or (header.type == "write" and (header.version or 0) <= needed[header.document]):
-            chosen.append(decode(header, entry.xml))
-            for version in _versions(chosen[-1]):
-                document = document_iri(version.namespace, version.uri)
-                needed[document] = max(needed[document], version.number)
-    return reversed(chosen)
-
-
-def _versions(record: Encoded) -> Sequence[Version]:
-    match record.event:
-        case Write() as write:
-            return (write.version, *write.sources)
-        case Removal() as removal:
-            return (removal.version,)
-        case Match() as matched:
-            return matched.versions
-    return ()

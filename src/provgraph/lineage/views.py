@@ -2,23 +2,27 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
+from functools import partial
 from typing import Any
 
 from provgraph.index.canonical_names import Naming, naming
 from provgraph.index.namespace_declarations import check_namespaces
+from provgraph.index.schema import SCHEMA
 from provgraph.index.settings import Value, declared
-from provgraph.index.update import INDEXER
 from provgraph.lineage.objects import Objects
 from provgraph.model.errors import UsageError
 from provgraph.model.results import Node
 from provgraph.model.times import parse_time
 from provgraph.records.documents.names import is_versioned
 from provgraph.records.events import timestamp
+from provgraph.storage.database import Database
+from provgraph.storage.files import GRAPHS, INDEX_FILE
 from provgraph.storage.log import PRUNE
-from provgraph.storage.replay import apply_change, copied
+from provgraph.storage.overlay import overlaid
 from provgraph.storage.store import Snapshot, Store
+from provgraph.storage.trial_index import copy_of, is_throw_away, trial
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,11 +74,18 @@ def viewing(store: Store, as_of: str | date | None = None, spaces: Sequence[str]
             from provgraph.lineage import as_of as past
 
             pruned = any(past.pruned_since(space_snapshot, when) for space_snapshot in snapshots.values())
-            snapshots = {name: past.as_of(space_snapshot, when) for name, space_snapshot in snapshots.items()}
+            for name, present in snapshots.items():
+                snapshots[name] = past.as_of(present, when, partial(_changeable, stack, store, present))
         if len(names) > 1:
             snapshots = _with_shared_mappings(snapshots)
         objects = Objects(snapshots[store.space], snapshots if len(names) > 1 else None)
         yield View(snapshots, objects, timestamp(when) if when else None, pruned, cut)
+
+
+def _changeable(stack: ExitStack, store: Store, snapshot: Snapshot) -> Database:
+    """Return a space's index in a form that may be changed, until the view is closed."""
+    file = store.folder and store.folder / GRAPHS / str(snapshot.space) / INDEX_FILE
+    return stack.enter_context(trial(snapshot.index, file, SCHEMA))
 
 
 def _names(spaces: Sequence[str] | None) -> list[str]:
@@ -113,8 +124,9 @@ def _with_shared_mappings(snapshots: Mapping[str, Snapshot]) -> dict[str, Snapsh
     renamed = dict(snapshots)
     for space, snapshot in snapshots.items():
         if is_renamed(snapshot.index, namings[space], shared):
-            renamed[space] = copy = copied(snapshot, INDEXER)
-            apply_change(copy.graphs, apply_naming(copy.index, namings[space], shared))
+            index = snapshot.index if is_throw_away(snapshot.index) else copy_of(snapshot.index, SCHEMA)
+            graphs = overlaid(snapshot.graphs, apply_naming(index, namings[space], shared))
+            renamed[space] = replace(snapshot, graphs=graphs, index=index)
     return renamed
 
 

@@ -159,13 +159,12 @@ def replay(snapshot: Snapshot, indexer: Indexer, last: int) -> None:
         _index_all(snapshot, indexer, _log_items(snapshot, last, advance))
 
 
-def replayed(snapshot: Snapshot, indexer: Indexer, records: Iterable[Encoded]) -> Snapshot:
-    """Return the space as it would be with these records alone, in memory."""
-    view = Snapshot(Oxigraph(None), IndexFile(None), snapshot.log, snapshot.space, Head(), snapshot.epoch)
-    begin(view, indexer)
-    _index_all(view, indexer, ((Head(sequence), record) for sequence, record in enumerate(records, 1)))
-    view.head = snapshot.head
-    return view
+def enter_epoch(snapshot: Snapshot, indexer: Indexer, log: Log, epoch: int) -> None:
+    """Mark the index and the graphs as of a later epoch, once they hold what its amended log gives up to their head."""
+    with snapshot.index.transaction():
+        snapshot.index.rows("UPDATE watermark SET edition = ?, queue = ?", _edition(indexer, epoch), b"")
+    snapshot.graphs.move_mark(_mark(indexer, snapshot.epoch, snapshot.head), _mark(indexer, epoch, snapshot.head))
+    snapshot.log, snapshot.epoch = log, epoch
 
 
 def copied(snapshot: Snapshot, indexer: Indexer) -> Snapshot:

@@ -41,7 +41,8 @@ EVENTS = st.builds(
 def graphs_of(space):
     with space._reading() as snapshot:
         quads = snapshot.graphs.select("SELECT ?s ?p ?o ?g { GRAPH ?g { ?s ?p ?o } }")
-        return set(quads), dict(index_lines(snapshot.index))
+        by_position = ("event", "period")  # which say where in the log each event is
+        return set(quads), {table: rows for table, rows in index_lines(snapshot.index) if table not in by_position}
 
 
 def spaces(batches):

@@ -73,7 +73,7 @@ def _apply_to_datasets(tables: EventTables, events: Iterable[tuple[str, LineageE
     tables.datasets.fetch(key for key, _, _ in described_datasets)
     datasets = tables.datasets.values
     before = {
-        key: (_facet_values(datasets[key]), last_names(datasets[key]))
+        key: (facet_values(datasets[key]), last_names(datasets[key]))
         for key, _, _ in described_datasets
         if key in datasets
     }
@@ -82,7 +82,7 @@ def _apply_to_datasets(tables: EventTables, events: Iterable[tuple[str, LineageE
     changed, names = set(), set()
     for key in {key for key, _, _ in described_datasets}:
         values, old = before.get(key, (None, set()))
-        if values != _facet_values(datasets[key]):
+        if values != facet_values(datasets[key]):
             new = last_names(datasets[key])
             changed.add(key)
             names |= old | new
@@ -91,7 +91,7 @@ def _apply_to_datasets(tables: EventTables, events: Iterable[tuple[str, LineageE
     return changed, names
 
 
-def _facet_values(dataset: DatasetState) -> dict[str, object]:
+def facet_values(dataset: DatasetState) -> dict[str, object]:
     return {name: value for name, (_, value) in dataset["facts"].items()}
 
 
@@ -101,7 +101,7 @@ def symlinks_of(dataset: DatasetState) -> tuple[Ref, ...]:
 
 def as_known(dataset: DatasetState) -> KnownDataset:
     """Return a dataset as the SQL resolver takes it."""
-    return known_dataset(Ref(*dataset["ref"]), _facet_values(dataset))
+    return known_dataset(Ref(*dataset["ref"]), facet_values(dataset))
 
 
 def last_names(dataset: DatasetState) -> set[str]:

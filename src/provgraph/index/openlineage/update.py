@@ -22,8 +22,15 @@ _TYPES = {"TABLE": "table", "VIEW": "view"}
 
 def update(index: Database, records: Sequence[Encoded]) -> tuple[GraphChange, Assertions]:
     """Add some events to the tables. Return what changes in the job graphs, and the assertions to replace."""
-    tables, assertions = EventTables(index), Assertions()
-    jobs, datasets, names = apply_events(tables, records)
+    tables = EventTables(index)
+    return derive(index, tables, *apply_events(tables, records))
+
+
+def derive(
+    index: Database, tables: EventTables, jobs: set[str], datasets: set[str], names: set[str]
+) -> tuple[GraphChange, Assertions]:
+    """Derive lineage again for changed jobs, datasets and last names, and save the tables."""
+    assertions = Assertions()
     tables.members.fetch(watched := [key_of("watched", name) for name in names])
     jobs.update(job for key in watched for job in tables.members.of(key))
     tables.jobs.fetch(jobs)
