@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from fnmatch import fnmatchcase
-from functools import cache
+from functools import cache, lru_cache
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
@@ -188,6 +188,7 @@ class RecordingNearby(Nearby):
         return dict(self.answers[pattern])
 
 
+@lru_cache(maxsize=1024)  # each file looks for several names in each folder above it
 def _joined(folder: str, name: str) -> str:
     return posixpath.normpath(posixpath.join(folder, name))
 

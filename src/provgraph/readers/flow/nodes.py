@@ -40,8 +40,8 @@ class Node:
     __slots__ = ("control", "data", "effect", "extent", "members", "origin", "path", "source", "structured", "through")
 
     def __init__(self, data: Iterable["Node"] = (), control: Iterable["Node"] = (), origin: Origin | None = None):
-        self.data = list(data)
-        self.control = list(control)
+        self.data = [*data]
+        self.control = [*control]
         self.origin = origin
         self.source: Name | None = None
         self.extent = EXACT
@@ -222,9 +222,11 @@ class Relation:
 
     def named(self, key: str) -> list[Field]:
         if self._index is None:
-            self._index = {}
-            for item in self.items:
-                if isinstance(item, Field):
+            fields = [item for item in self.items if isinstance(item, Field)]
+            self._index = {item.column.key: [item] for item in fields}
+            if len(self._index) < len(fields):  # some share a name
+                self._index = {}
+                for item in fields:
                     self._index.setdefault(item.column.key, []).append(item)
             for item in self.unlisted:
                 self._index.setdefault(item.column.key, [item])

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import PurePosixPath
 
 from sqlglot import exp
@@ -26,6 +27,7 @@ EMBEDDED = "embedded"  # the option which says that an ETL or BI tool holds the 
 EMBEDDED_BY_TOOL = object()  # its value, which no option of a user can be
 MIGRATION = "migration"  # the option which says that the script is one
 _MAX_SYNONYMS = 20
+_field = partial(tuple.__new__, Field)  # twice as quick as Field(...), and called for every column of every table
 
 
 @dataclass(slots=True, eq=False)
@@ -63,11 +65,13 @@ class Table:
 
     def column(self, column: Column) -> Node:
         """Return the leaf node of a column, and note that the script names it."""
-        node = self.leaves.get(column.key)
+        key, _, kind = column
+        node = self.leaves.get(key)
         if node is None:
-            node = self.leaves[column.key] = leaf(self.name.child(column.key))
-            self.columns.setdefault(column.key, column)
-            if fields := "<" in column.type and _struct_fields(column.type):
+            node = self.leaves[key] = Node()
+            node.source = self.name.child(key)
+            self.columns.setdefault(key, column)
+            if fields := "<" in kind and _struct_fields(kind):
                 names = (Column(name.lower(), name) for name in fields)
                 node.members = Relation([Field(name, field_of(node, name)) for name in names])
                 node.structured = True
@@ -144,10 +148,10 @@ class Tables:
                 raise InputError("the name in IDENTIFIER() is not a constant, so the table is not known.", 0)
             syntax = exp.to_table(syntax.this.name, dialect=self.rules.parser)
         parts = syntax.parts if isinstance(syntax, exp.Table) else []
-        if not parts or not all(isinstance(part, exp.Identifier) and part.name for part in parts):
+        folded = [self.rules.part(part) for part in parts if isinstance(part, exp.Identifier) and part.name]
+        if not parts or len(folded) < len(parts):
             shown = masked_statement(syntax.sql(self.rules.parser))[:60] or "this"
             raise InputError(f"{shown} is not the name of a table.", 0)
-        folded = [self.rules.part(part) for part in parts]
         folded = folded[1:] if len(folded) == 2 and folded[0].key.lower() == NO_SCHEMA else folded
         if marks := "##" if parts[-1].args.get("global_") else "#" if parts[-1].args.get("temporary") else "":
             return [Column(marks + folded[-1].key, marks + folded[-1].name)]
@@ -297,7 +301,7 @@ class Tables:
             return table.contents
         if table not in self._relations:
             shape = self.shape(table)
-            items: list[Item] = [Field(column, table.column(column)) for column in shape.columns]
+            items: list[Item] = [*map(_field, zip(shape.columns, map(table.column, shape.columns), strict=True))]
             if not shape.complete:
                 items.append(Gap(table.label, leaf(table.name, OPAQUE), table.column, table=table.name))
             relation = Relation(items, Node(control=[leaf(table.name, PRESENT)]), Node([leaf(table.name)]))
@@ -375,17 +379,19 @@ class Tables:
         defined = {change.dataset for change in self.definitions}
         used = used | {change.dataset.child(column.key) for change in self.definitions for column in change.columns}
         used |= {change.dataset.child(base.key) for change in self.definitions for base in facts_of(change, BaseColumn)}
-        wanted = defined | {name.whole() for name in used}
+        wanted: dict[Name, set[str | None]] = {name: set() for name in defined}
+        for name in used:
+            wanted.setdefault(name.whole(), set()).add(name.column)
         return tuple(
             Dataset(
                 name,
                 table.parts,
                 table.type,
                 tuple(table.written),
-                tuple(Column(key, column.name) for key, column in table.columns.items() if (*name[:2], key) in used),
+                tuple([Column(key, column.name) for key, column in table.columns.items() if key in keys]),
             )
             for name, table in self.permanent.items()
-            if name in wanted
+            if (keys := wanted.get(name)) is not None
         )
 
     def _shape_of(self, name: Name) -> Shape:

@@ -1,6 +1,7 @@
 """Builds syntax errors, with the fragment of a statement that a report shows and without its secrets."""
 
 import re
+from functools import lru_cache
 
 from provgraph.model.errors import InputError
 from provgraph.model.secrets import MASK, may_take_credentials
@@ -15,6 +16,7 @@ class SqlSyntaxError(InputError):
     """The statement is not SQL of this dialect, as far as the parser knows it."""
 
 
+@lru_cache(maxsize=1)  # a statement may have a problem for each of its columns
 def masked_statement(text: str) -> str:
     """Return a statement with all its strings masked if any of them may be a secret. It keeps its lines."""
     if not may_take_credentials(text):

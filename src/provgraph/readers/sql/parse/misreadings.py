@@ -55,9 +55,7 @@ def _with_user_table_functions(words: Words) -> Words:
 def _with_marked_calls(words: Words, is_wanted: Callable[[list[Token], int], bool]) -> Words:
     """Mark the names of some calls, so that sqlglot does not recognise the functions."""
     tokens, parser = list(words.tokens), words.rules.parser.parser_class
-    for index, token in enumerate(words.tokens[:-1]):
-        if tokens[index + 1].token_type is not T.L_PAREN:
-            continue
+    for index, token in words.before_brackets():
         known = token.text.upper() in parser.FUNCTIONS or token.text.upper() in parser.FUNCTION_PARSERS
         if known and is_wanted(tokens, index):
             kind = T.IDENTIFIER if token.token_type is T.IDENTIFIER else T.VAR
@@ -93,12 +91,10 @@ def _with_unknown_calls(words: Words) -> Words:
     ):
         return words
     tokens = list(words.tokens)
-    for index, token in enumerate(words.tokens[:-2]):
-        if tokens[index + 1].token_type is not T.L_PAREN or token.token_type is T.IDENTIFIER:
-            continue
+    for index, token in words[:-1].before_brackets():
         name = token.text.upper()
         position = positions.get(name)
-        if position is None and not _TAKES_A_UNIT.fullmatch(name):
+        if (position is None and not _TAKES_A_UNIT.fullmatch(name)) or token.token_type is T.IDENTIFIER:
             continue
         arguments = list(words[index + 2 : words.group_end(index + 1) - 1].split())
         if len(arguments) > 1 and (

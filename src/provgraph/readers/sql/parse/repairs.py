@@ -14,7 +14,7 @@ OUTPUT_INTO = "output_into"  # the argument of a change that holds its OUTPUT ..
 
 _AFTER_VERB = "(?:" + "|".join(f"(?<={verb} )" for verb in ("INSERT", "UPDATE", "DELETE", "MERGE", "REPLACE")) + ")"
 _MODIFIER = _AFTER_VERB + r"(?:TOP \(\) (?:PERCENT )?|" + one_of("LOW_PRIORITY HIGH_PRIORITY DELAYED QUICK") + ")"
-_MODIFIED = re.compile(r"(?:delete|update)\s+(?:top|low_priority|quick)\b", re.IGNORECASE)
+_MODIFIED = re.compile(r"(?:delete|update)\s+(?:top|low_priority|quick)\b")
 _ATTRIBUTES = {"FORMAT", "NAMED", "TITLE", "CASESPECIFIC", "UPPERCASE"}
 _VALUE_ENDS = {T.VAR, T.IDENTIFIER, T.R_PAREN, T.NUMBER, T.STRING}
 _VALUE_ENDS |= {T.END}
@@ -30,6 +30,7 @@ _BEFORE_OPERATOR = re.compile(r"""[\w)\]'"]""")
 _KEYWORD_ALIAS = re.compile(
     r"\bas\s+(?:as|from|select|where|on|in|when|then|between|using|join|union|having)\s*(?:,|from\b)", re.I
 )
+_ITEM_ENDS = {T.COMMA, T.FROM}
 _PREFIX_OPERATORS = {
     "postgres": re.compile(r"@-@|@@|\|\|?/|!!|\?[-|]|#(?=\s)|@(?=[\s(-])"),  # `@x` is often a client's parameter
     "duckdb": re.compile("@(?![>@])"),
@@ -44,7 +45,7 @@ def parse(words: Words) -> exp.Expr:
     for clause in CLAUSES.of(words):
         if (tree := clause.apply(words)) is not None:
             return tree
-    if _MODIFIED.search(words.piece.text) and words.rules.syntax.change_modifiers and words.search(_MODIFIER):
+    if words.rules.syntax.change_modifiers and _MODIFIED.search(words.piece.text.lower()) and words.search(_MODIFIER):
         repaired = _repaired(words)  # sqlglot would take the modifier for a table
     else:
         try:
@@ -195,12 +196,11 @@ def _bulk_rowsets(words: Words) -> Words:
 
 def _with_keyword_aliases(words: Words) -> Words:
     """Make a name of a keyword after AS, which some databases allow."""
-    tokens = words.tokens
-    if _KEYWORD_ALIAS.search(words.piece.text):
-        for before, token, after in zip(tokens, tokens[1:], tokens[2:], strict=False):
-            ends_item = before.token_type is T.ALIAS and after.token_type in (T.COMMA, T.FROM)
-            if ends_item and _KEYWORD_ALIAS.match(words.piece.text, before.start):
-                token.token_type = T.VAR
+    tokens, alias = words.tokens, T.ALIAS
+    for index in [index for index, token in enumerate(tokens[:-2]) if token.token_type is alias]:
+        ends_item = tokens[index + 2].token_type in _ITEM_ENDS
+        if ends_item and _KEYWORD_ALIAS.match(words.piece.text, tokens[index].start):
+            tokens[index + 1].token_type = T.VAR
     return words
 
 

@@ -21,7 +21,7 @@ _MAGIC = re.compile(r"^-- MAGIC[ \t]+%(python|scala|r|sql)\b", re.MULTILINE)
 
 def without_undo(text: str) -> str:
     """Blank a migration's undo section, which does not run with it and would drop all that it creates."""
-    marks = list(_DIRECTION.finditer(text))
+    marks = list(_DIRECTION.finditer(text)) if "--" in text or "#" in text else []
     parts = [text[: marks[0].start()]] if marks else [text]
     for mark, following in zip(marks, [*marks[1:], None], strict=False):
         section = text[mark.end() : following.start() if following else len(text)]
@@ -31,6 +31,8 @@ def without_undo(text: str) -> str:
 
 def with_changesets_apart(text: str, family: str) -> str:
     """End a statement where a Liquibase changeset does, and leave out those that do not run. Lines stay as they are."""
+    if "changeset" not in text.lower():
+        return text
     first, *rest = _CHANGESET.split(text)
     syntax = syntax_for(family)
     parts, end = [first], syntax.routine_terminator

@@ -9,6 +9,7 @@ import re
 from bisect import bisect_right
 from collections.abc import Callable
 from dataclasses import dataclass
+from operator import attrgetter
 
 from sqlglot import exp
 from sqlglot.tokenizer_core import Token, TokenType
@@ -33,6 +34,8 @@ from provgraph.readers.sql.parse.words import NAME, Words, words_of
 __all__ = ["SqlSyntaxError", "Statement", "fragment_of", "holds_no_lineage", "is_complete", "parse"]
 
 _SYSTEM_SCHEMAS = {"", "$user", "pg_catalog", "pg_temp", "default", "information_schema"}
+_OPEN_A_CASE = {TokenType.CASE, TokenType.WHEN}
+_start_of = attrgetter("start")
 _UNUSUAL_SELECT = re.compile(r"into\s+(?:out|dump)file|set_config")
 
 # sqlglot warns of each statement it falls back on; those are reported here, with file and line.
@@ -46,18 +49,17 @@ class Statement:
     piece: Piece
     tree: exp.Expr
     tokens: list[Token]
-    _starts: list[int] | None = None
 
     def line_of(self, node: exp.Expr) -> int:
         """Return the line of the file on which an expression starts."""
-        offset = next((part.meta["start"] for part in node.dfs() if part._meta and "start" in part.meta), None)
-        if offset is None:
+        for part in node.dfs():
+            if part._meta and (offset := part._meta.get("start")) is not None:
+                break
+        else:
             return self.piece.line
-        if self._starts is None:
-            self._starts = [token.start for token in self.tokens]
-        index = max(bisect_right(self._starts, offset) - 1, 0)
+        index = max(bisect_right(self.tokens, offset, key=_start_of) - 1, 0)
         # Keywords have no position in the tree, and CASE often stands on a line of its own.
-        while index and self.tokens[index - 1].token_type in (TokenType.CASE, TokenType.WHEN):
+        while index and self.tokens[index - 1].token_type in _OPEN_A_CASE:
             index -= 1
         return self.piece.line + self.tokens[index].line - 1
 

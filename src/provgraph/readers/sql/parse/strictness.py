@@ -19,6 +19,9 @@ _CLOSING = {T.R_PAREN, T.R_BRACKET, T.R_BRACE}
 _PREFIXES = {T.NOT, T.DASH, T.PLUS, T.TILDE, T.FROM, T.SELECT, T.INTERVAL, T.PARAMETER, T.ANY, T.LATERAL, T.TABLE}
 _GENERIC_TYPES = {T.ARRAY, T.MAP, T.STRUCT, T.LIST, T.NESTED, T.OBJECT, T.RANGE, T.TABLE, T.UNION}
 _JOINING = {T.JOIN, T.STRAIGHT_JOIN, T.ON, T.USING}
+_ENDS_JOIN = {T.ON, T.USING, T.SELECT}
+_NEEDS_NO_ON = {T.CROSS, T.NATURAL, T.ARRAY, T.UNNEST}
+_WORD_PAIRS = {(T.CASE, T.END), (T.LT, T.GT)}
 _CLAUSES = {T.WHERE, T.GROUP_BY, T.ORDER_BY, T.HAVING, T.UNION, T.JOIN, T.SEMICOLON}
 # What cannot follow a token. A semicolon stands for the end.
 _NOT_AFTER = {
@@ -40,6 +43,7 @@ _TRAILING_COMMAS = {  # what may follow one
     **dict.fromkeys(("duckdb", "clickhouse"), frozenset(_NOT_AFTER[T.COMMA] - {T.COMMA})),
 }
 _BEFORE_A_NAME = {T.DOT, T.COLON}
+_BEFORE_A_KEYWORD_NAME = {T.DOT, T.ALIAS, T.COLON}
 _NESTING = _OPENING | _CLOSING | _PREFIXES | _JOINING | {T.END, T.LT, T.GT}
 
 
@@ -65,7 +69,7 @@ def _unmatched(kinds: list[T], opener: T, closer: T) -> int | None:
     for index in [index for index, kind in enumerate(kinds) if kind is opener or kind is closer]:
         if kinds[index] is closer:
             del waiting[-1:]
-        elif kinds[index - 1] not in (T.DOT, T.ALIAS, T.COLON):  # where it is only a name
+        elif kinds[index - 1] not in _BEFORE_A_KEYWORD_NAME:  # where it is only a name
             waiting.append(index)
     return waiting[0] if waiting else None
 
@@ -76,6 +80,7 @@ def check_nesting(words: Words) -> None:
     if "|>" in words.piece.text and kinds.count(T.PIPE_GT) > MAX_PIPES:
         raise _refused(words, 0, f"it has more than {MAX_PIPES} pipe operators, which is the limit.")
     types = words.rules.parser.parser_class.TYPE_TOKENS
+    case, less, select = T.CASE, T.LT, T.SELECT  # an enum's members are slow to look up
     levels: list[tuple[T, int, int]] = []  # what opened each, and the counts outside it
     typed = joins = run = last = 0
     for index in [index for index, kind in enumerate(kinds) if kind in _NESTING]:
@@ -83,19 +88,19 @@ def check_nesting(words: Words) -> None:
         run = (run + 1 if index == last + 1 else 1) if kind in _PREFIXES else 0
         last = index
         if kind in _OPENING or (
-            kind is T.LT and before in _GENERIC_TYPES and kinds[index + 1 : index + 2] != [T.NUMBER]
+            kind is less and before in _GENERIC_TYPES and kinds[index + 1 : index + 2] != [T.NUMBER]
         ):
             levels.append((kind, typed, joins))
-            typed, joins = typed + (before in types and kind is not T.CASE), 0
+            typed, joins = typed + (before in types and kind is not case), 0
         elif kind in _CLOSING:
-            while levels and levels[-1][0] in (T.CASE, T.LT):  # a column named `case`, or a comparison
+            while levels and levels[-1][0] in (case, less):  # a column named `case`, or a comparison
                 levels.pop()
             _, typed, joins = levels.pop() if levels else (kind, 0, 0)
-        elif levels and (levels[-1][0], kind) in ((T.CASE, T.END), (T.LT, T.GT)):
+        elif levels and (levels[-1][0], kind) in _WORD_PAIRS:
             _, typed, joins = levels.pop()
-        elif kind in (T.ON, T.USING, T.SELECT):
-            joins = 0 if kind is T.SELECT else max(joins - 1, 0)
-        elif kind in _JOINING and not {T.CROSS, T.NATURAL, T.ARRAY, T.UNNEST} & set(kinds[index - 3 : index + 2]):
+        elif kind in _ENDS_JOIN:
+            joins = 0 if kind is select else max(joins - 1, 0)
+        elif kind in _JOINING and _NEEDS_NO_ON.isdisjoint(kinds[index - 3 : index + 2]):
             joins += 1
         if len(levels) + run > MAX_NESTING:
             raise _refused(words, index, f"nested more than {MAX_NESTING} deep, which is the limit.")

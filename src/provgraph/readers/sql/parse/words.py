@@ -7,7 +7,7 @@ and whatever stands in brackets as `()`. So `copy "a".b (x, y) from 'f'` has the
 import re
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator
-from functools import cache, cached_property, partial
+from functools import cache, partial
 
 from sqlglot import exp
 from sqlglot.errors import ParseError, TokenError
@@ -22,9 +22,9 @@ WORD = r"(?:[^\s(),]+ )"
 NAME = rf"(?:IDENTIFIER \(\) |(?:[#@]+ )*{WORD}(?:(?:[.-] )+(?:\d+\. )?{WORD})*)"
 ANY = r"(?:\S+ )*?"
 
-_OPENING = {TokenType.L_PAREN, TokenType.L_BRACKET, TokenType.L_BRACE}
+_OPENING = {TokenType.L_PAREN: "()", TokenType.L_BRACKET: "[]", TokenType.L_BRACE: "[]"}  # each with its outline
 _CLOSING = {TokenType.R_PAREN, TokenType.R_BRACKET, TokenType.R_BRACE}
-_BRACKETS = _OPENING | _CLOSING
+_BRACKETS = {*_OPENING, *_CLOSING}
 _NOT_WORDS = {TokenType.HINT, TokenType.HIVE_TOKEN_STREAM}
 _STRINGS = {kind for kind in TokenType if kind.name.endswith("STRING")}
 _QUOTED = {TokenType.IDENTIFIER: '"', **dict.fromkeys(_STRINGS, "'")}
@@ -33,6 +33,14 @@ _FIRST_WORD = re.compile(r"[A-Za-z]+")
 _CLOSE_PARAMETERS = re.compile(r"\$\d[^\s$]*\$")
 _PARAMETER_SIGN = r"(?P<sign>(?<![\w$])\$(?=\d))"
 _compiled = cache(re.compile)
+# An outline, and for each of its units the offset in it and the index of the first token. The parts of a run share its
+# two lists, so the last number is the unit at which this part starts.
+_Outline = tuple[str, list[int], list[int], int]
+
+
+@cache
+def _at_a_word(pattern: str) -> re.Pattern[str]:
+    return re.compile(rf"(?<!\S)(?:{pattern})")
 
 
 class Words:
@@ -42,6 +50,7 @@ class Words:
         self.tokens = tokens
         self.piece = piece
         self.rules = rules
+        self._outline: _Outline | None = None
 
     def __len__(self) -> int:
         return len(self.tokens)
@@ -61,24 +70,26 @@ class Words:
                 tokens += (Token(new.token_type, new.text, at.line, at.col, at.start, at.end) for new in made)
         return Words(tokens, self.piece, self.rules)
 
-    @cached_property
-    def _outlined(self) -> tuple[str, list[int], list[int]]:
-        """The outline, and for each of its units the offset in it and the index of the first token."""
+    def _outlined(self) -> _Outline:
         keys: list[str] = []
         offsets, firsts = [0], []
         depth = angles = 0
         for index, token in enumerate(self.tokens):
             kind = token.token_type
+            if depth and not angles:
+                if kind in _BRACKETS:
+                    depth += 1 if kind in _OPENING else -1
+                continue
             if depth and kind not in _BRACKETS:
                 continue
-            if depth or angles:
+            if angles:
                 depth += (kind in _OPENING) - (kind in _CLOSING)
-                angles += 0 if depth or not angles else (kind is TokenType.LT) - (kind is TokenType.GT)
+                angles += 0 if depth else (kind is TokenType.LT) - (kind is TokenType.GT)
                 continue
             if kind in _CLOSING:
                 raise self[index:].error("no bracket is open")
             if kind in _OPENING:
-                key, depth = "()" if kind is TokenType.L_PAREN else "[]", 1
+                key, depth = _OPENING[kind], 1
             elif keys and keys[-1] in _GENERIC_TYPES and kind is TokenType.LT:
                 key, angles = "<>", 1
             else:
@@ -88,33 +99,31 @@ class Words:
             offsets.append(offsets[-1] + len(key) + 1)
         if depth:
             raise self[firsts[-1] :].error("a bracket is not closed")
-        return "".join(key + " " for key in keys), offsets, [*firsts, len(self.tokens)]
+        self._outline = " ".join([*keys, ""]), offsets, [*firsts, len(self.tokens)], 0
+        return self._outline
 
     @property
     def outline(self) -> str:
-        return self._outlined[0]
+        return (self._outline or self._outlined())[0]
 
     def match(self, pattern: str) -> "OutlineMatch | None":
         matched = _compiled(pattern).match(self.outline)
         return OutlineMatch(self, matched) if matched else None
 
     def search(self, pattern: str) -> "OutlineMatch | None":
-        matched = _compiled(rf"(?<!\S)(?:{pattern})").search(self.outline)
+        matched = _at_a_word(pattern).search(self.outline)
         return OutlineMatch(self, matched) if matched else None
 
     def all(self, pattern: str) -> Iterator["OutlineMatch"]:
-        return (OutlineMatch(self, matched) for matched in _compiled(rf"(?<!\S)(?:{pattern})").finditer(self.outline))
+        return (OutlineMatch(self, matched) for matched in _at_a_word(pattern).finditer(self.outline))
 
     def between(self, start: int, end: int) -> "Words":
         """Return the words between two offsets of the outline."""
-        outline, offsets, firsts = self._outlined
-        low, high = bisect_left(offsets, start), bisect_left(offsets, end)
-        part = self[firsts[low] : firsts[high]]
-        part._outlined = (
-            outline[offsets[low] : offsets[high]],
-            [offset - offsets[low] for offset in offsets[low : high + 1]],
-            [first - firsts[low] for first in firsts[low : high + 1]],
-        )
+        outline, offsets, firsts, unit = self._outline or self._outlined()
+        shift, skipped = offsets[unit], firsts[unit]
+        low, high = bisect_left(offsets, start + shift, unit), bisect_left(offsets, end + shift, unit)
+        part = Words(self.tokens[firsts[low] - skipped : firsts[high] - skipped], self.piece, self.rules)
+        part._outline = outline[offsets[low] - shift : offsets[high] - shift], offsets, firsts, low
         return part
 
     def without(self, pattern: str) -> "Words":
@@ -146,6 +155,11 @@ class Words:
             if not depth:
                 return index + 1
         return len(self)
+
+    def before_brackets(self) -> list[tuple[int, Token]]:
+        """Return each token that a round bracket follows, such as the name in a call, with its index."""
+        tokens, bracket = self.tokens, TokenType.L_PAREN
+        return [(index, tokens[index]) for index, after in enumerate(tokens[1:]) if after.token_type is bracket]
 
     def written(self) -> str:
         """Return the words as they stand in the statement, on one line."""

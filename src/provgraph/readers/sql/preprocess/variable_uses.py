@@ -46,6 +46,7 @@ _DIRECTIVE = (
     r"|col(?:umn)?[ \t]+\S+[^\n]*?[ \t]new_v(?:alue)?|set[ \t]+(?:define|scan)(?=[ \t]+o(?:n|ff)\b)))"
     r"[ \t]+(?P<name>[\w-]+)(?P<value>[^\n]*))"
 )
+_PLAIN = r"[,().=]|(?!^|(?i:from))\w++(?!')"  # most tokens, which can start nothing else, and so are tried first
 _HIVE_SET = re.compile(
     rf"\s+((?:hivevar:|hiveconf:|var:)?[\w.]+)\s*=((?>(?:{LINE_STRING}|{LINE_DOUBLE_QUOTED}|[^;])*));?", re.I
 )
@@ -84,7 +85,7 @@ def may_have_variables(text: str) -> bool:
 @cache
 def _scanner(syntax: Syntax) -> re.Pattern[str]:
     return re.compile(
-        rf"{TOKEN_START}(?:{raw_marks(syntax, dollars=False)}|{_DIRECTIVE}"
+        rf"{TOKEN_START}(?:(?P<plain>{_PLAIN})|{raw_marks(syntax, dollars=False)}|{_DIRECTIVE}"
         rf"|(?P<variable>{_VARIABLE})|(?P<dollar>{DOLLAR_TAG}(?!\{{\w))"
         rf"|(?P<end>;|{ANY_BATCH_SEPARATOR})|(?P<token>\w+|\S))",
         re.DOTALL | re.MULTILINE,
@@ -108,7 +109,7 @@ def scan(text: str, dialect: str) -> Iterator[Use | Assignment]:
         if kind in ("quote", "block", "rows"):
             end = lexer.end_of(match, bodies[-1][0] if bodies else len(text))
             position, kind = (end, kind) if end is not None else (start + 1, "token")
-        if kind == "token":
+        if kind in ("plain", "token"):
             word = text[start:position].lower()
             if word == "set" and not walker.before and (setting := _HIVE_SET.match(text, position)):
                 name = setting[1].lower()

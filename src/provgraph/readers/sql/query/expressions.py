@@ -27,6 +27,7 @@ _MAY_BE_VARIABLE = {exp.Parameter, exp.Placeholder, exp.Anonymous, exp.Dot, exp.
 _WRAPPERS = {exp.Paren, exp.Alias}
 _UNCHANGED = {exp.Column, exp.Parameter, exp.Placeholder, exp.Subquery}
 _CLAUSES = (exp.Where, exp.Having, exp.Qualify, exp.PreWhere)
+_NESTED_TERMS = (exp.And, exp.Paren)
 _RUNNING = {"csum", "mavg", "msum", "mdiff", "mlinreg"}  # Teradata's, whose later arguments order the rows
 _CHOICES = {exp.If, exp.Case, exp.Coalesce, exp.Nvl2, exp.ArrayConcat}  # whose inputs have one type
 _QUANTIFIERS = (exp.Any, exp.All)
@@ -41,6 +42,8 @@ _DATE_PART = re.compile(
 
 def evaluate(syntax: exp.Expr, scope: Scope, origin: Origin | None = None) -> Node:
     """Return the node for an expression's value. It does not recurse, because a long sum or OR is a deep tree."""
+    if type(syntax) is exp.Column and type(syntax.this) is exp.Identifier:  # as most are
+        return Node([scope.resolve(syntax)], (), origin)
     inputs: tuple[dict[Node, None], ...] = ({}, {}, {})  # by role
     pending: list[tuple[exp.Expr | Node | None, int]] = [(syntax, _INTACT)]
     is_choice = False
@@ -49,13 +52,16 @@ def evaluate(syntax: exp.Expr, scope: Scope, origin: Origin | None = None) -> No
         kind = type(part)
         if kind in _CONSTANT or part is None:
             continue
-        if isinstance(part, exp.Column) and isinstance(part.this, exp.Func):
-            # In an aggregate with IGNORE NULLS, sqlglot parses `schema.function(x)` as a column.
-            qualifiers = filter(None, map(part.args.get, ("catalog", "db", "table")))
-            pending.append((reduce(_dotted, [name.copy() for name in (*qualifiers, part.this)]), role))
-            continue
-        if isinstance(part, exp.Column) and type(part.this) is not exp.Star:
-            part = scope.resolve(part)
+        if isinstance(part, exp.Column):
+            this = part.this
+            if isinstance(this, exp.Func):
+                # In an aggregate with IGNORE NULLS, sqlglot parses `schema.function(x)` as a column.
+                qualifiers = filter(None, map(part.args.get, ("catalog", "db", "table")))
+                pending.append((reduce(_dotted, [name.copy() for name in (*qualifiers, this)]), role))
+                continue
+            if type(this) is not exp.Star:
+                inputs[role][scope.resolve(part)] = None
+                continue
         elif kind in _MAY_BE_VARIABLE and not isinstance(part, Node):
             part = scope.context.outer_value(part, scope) or _absolute_value(part, scope) or part
         if isinstance(part, Node):
@@ -122,7 +128,7 @@ def conditions(syntax: exp.Expr | None, role: str, scope: Scope) -> list[Node]:
     pending = [syntax] if syntax is not None else []
     while pending:
         term = pending.pop()
-        if isinstance(term, _CLAUSES) or (isinstance(term, exp.Paren) and isinstance(term.this, exp.And | exp.Paren)):
+        if isinstance(term, _CLAUSES) or (isinstance(term, exp.Paren) and isinstance(term.this, _NESTED_TERMS)):
             pending.append(term.this)
         elif isinstance(term, exp.And):
             pending += (term.expression, term.this)

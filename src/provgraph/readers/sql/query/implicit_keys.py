@@ -26,6 +26,9 @@ def note_keys(piece: Piece, tables: Tables) -> None:
     temporal = tables.rules.temporal_tables
     if not (temporal or tables.rules.declared_upsert_keys):
         return
+    lowered = piece.text.lower()
+    if not ("period" in lowered if temporal else "primary" in lowered or "unique" in lowered):
+        return
     if not (_DECLARES_PERIOD if temporal else _DECLARES).match(piece.text):
         return
     with suppress(InputError):  # it is reported where the statement is traced

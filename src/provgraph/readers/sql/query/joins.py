@@ -28,19 +28,22 @@ def join(
     _require_condition(clause, scope)
     add(clause.this, scope)
     _require_unique_name(clause, scope, ranges)
-    left = Scope(context, ranges=scope.ranges[first_range:ranges], merged=merged_left if first_range < ranges else {})
-    right = Scope(context, ranges=scope.ranges[ranges:])
-    right.merged = {key: item for key, item in scope.merged.items() if merged_left.get(key) is not item}
     for part in ("on", "match_condition"):
-        scope.conditions += expressions.conditions(clause.args.get(part), "join", scope)
+        if (condition := clause.args.get(part)) is not None:
+            scope.conditions += expressions.conditions(condition, "join", scope)
     names = [name.this if isinstance(name, exp.Column) else name for name in clause.args.get("using") or ()]
     if clause.method == "NATURAL":
         names = _shared(scope.star[first_item:items], scope.star[items:], clause, scope)
     if names:
+        left = Scope(
+            context, ranges=scope.ranges[first_range:ranges], merged=merged_left if first_range < ranges else {}
+        )
+        right = Scope(context, ranges=scope.ranges[ranges:])
+        right.merged = {key: item for key, item in scope.merged.items() if merged_left.get(key) is not item}
         _using(clause, names, left, right, scope, first_item)
     if clause.kind in ("SEMI", "ANTI"):  # the right side only filters
         del scope.ranges[ranges:], scope.star[items:]
-    elif not names and not clause.args.get("on") and any(source.relation.counted.data for source in right.ranges):
+    elif not (names or clause.args.get("on")) and any(source.relation.counted.data for source in scope.ranges[ranges:]):
         crossed = Node([scope.counted()])
         crossed.extent = JOINED
         scope.conditions.append(crossed)

@@ -35,7 +35,8 @@ def origin_of(
     computes: bool = True,
 ) -> Origin:
     """Return the origin of a piece of syntax. Give `text` only where the syntax's own text would not do."""
-    return Origin(role, text or "", 0, scope, name, computes, syntax, statement)
+    # Twice as quick as Origin(...), and called for every select item and condition.
+    return tuple.__new__(Origin, (role, text or "", 0, scope, name, computes, syntax, statement))
 
 
 def describer(rules: Rules) -> Describe:
@@ -51,13 +52,25 @@ def generator_for(rules: Rules) -> Generator:
 
 def written(syntax: exp.Expr, generator: Generator) -> str:
     """Return the SQL of a piece of syntax, or a summary if it is nested too deeply to write."""
-    kinds = list(map(type, syntax.bfs()))
-    if len(kinds) > _MAX_DEPTH and _is_too_deep(syntax):
+    if type(syntax) is exp.Column and type(syntax.this) is exp.Identifier:
+        return generator.sql(syntax).strip()
+    parts = list(syntax.bfs())
+    if len(parts) > _MAX_DEPTH and _depth(parts[-1]) > _MAX_DEPTH and _is_too_deep(syntax):
         return _abridged(syntax)
     try:
-        return (generator.sql(syntax) if _UNCHANGED.issuperset(kinds) else generator.generate(syntax)).strip()
+        if _UNCHANGED.issuperset(map(type, parts)):
+            return generator.sql(syntax).strip()
+        return generator.generate(syntax).strip()
     except RecursionError:
         return _abridged(syntax)
+
+
+def _depth(part: exp.Expr | None) -> int:
+    """Return how deep a part lies in its statement. sqlglot's own property recurses."""
+    depth = 0
+    while part is not None:
+        part, depth = part.parent, depth + 1
+    return depth
 
 
 def _is_too_deep(syntax: exp.Expr) -> bool:

@@ -263,6 +263,8 @@ class Scope:
                 matches = [("", scope.merged[key].node)]
             else:
                 matches = [(source.label, item.node) for source in scope.ranges for item in source.relation.named(key)]
+            if len(matches) == 1 and not gaps:
+                return matches[0][1]
             if matches and gaps:  # an inner table without DDL would hide it, if it has such a column
                 known = matches[0][1] if len(matches) == 1 else None
                 value = known and conventions.in_subquery(gaps, outer or [], known, column, syntax, self.context)
