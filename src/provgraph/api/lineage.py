@@ -133,7 +133,8 @@ class LineageMethods(SpaceBase):
     ) -> list[Edge]:
         """List every edge. With `certain`, leave out assumed edges."""
         with self._view(as_of, spaces) as view:
-            return Listing(Edge, (edge for edge in edges.all_edges(view.objects) if not (certain and edge.assumed)))
+            listed = edges.all_edges(view.objects, whole=False)
+            return Listing(Edge, (edge for edge in listed if not (certain and edge.assumed)))
 
     def search(
         self,

@@ -12,6 +12,7 @@ from provgraph.index.jobs import manual_jobs
 from provgraph.index.rows import FILE, EdgeTraits
 from provgraph.index.uses import references_in
 from provgraph.lineage.documents.edges import current_edges, document_edges
+from provgraph.lineage.excerpts import EdgeExpressions
 from provgraph.lineage.objects import Objects
 from provgraph.model.garbage_collection import rarer_collections
 from provgraph.model.results import Edge, Reference
@@ -23,15 +24,15 @@ _key = attrgetter("source_id", "target_id", "kind")
 
 
 @rarer_collections()
-def all_edges(objects: Objects) -> list[Edge]:
-    """Return every current edge, by the name of its target."""
+def all_edges(objects: Objects, whole: bool = True) -> list[Edge]:
+    """Return every current edge, by the name of its target. Long expressions are `whole`, or else excerpts."""
     objects.fetch()
     documents = [
         replace(edge, space=space) if space else edge
         for space, member in objects.members
         for edge in current_edges(Objects(member) if space else objects)
     ]
-    return sorted([*_indexed_edges(objects, None, None), *documents], key=_by_name)
+    return sorted([*_indexed_edges(objects, None, None, whole), *documents], key=_by_name)
 
 
 def detailed(objects: Objects, keys: Iterable[Key]) -> list[Edge]:
@@ -73,7 +74,9 @@ def _in_order(edges: list[Edge], positions: list[int]) -> list[Edge]:
     return ordered
 
 
-def _indexed_edges(objects: Objects, datasets: set[str] | None, wanted: Container[Key] | None) -> list[Edge]:
+def _indexed_edges(
+    objects: Objects, datasets: set[str] | None, wanted: Container[Key] | None, whole: bool = False
+) -> list[Edge]:
     """Return the edges into some datasets, or into all. This loop is most of a wide trace's time in Python."""
 
     @cache
@@ -85,7 +88,10 @@ def _indexed_edges(objects: Objects, datasets: set[str] | None, wanted: Containe
     edges = []
     groups = objects.edges_into(datasets)
     manual = manual_jobs(objects.index, ((group.job, group.job_name) for _, group in groups))
-    for space, (_, job_iri, assertion, job, job_namespace, run_state, texts, rows) in groups:
+    for space, group in groups:
+        _, job_iri, assertion, job, job_namespace, run_state, texts, rows = group
+        expressions = EdgeExpressions(group, whole)
+        shared = expressions.shared
         file = job if assertion == FILE and job_iri not in manual else None
         for source, target, kind, line, positions, traits in rows:
             if wanted is not None and (source, target, kind) not in wanted:
@@ -95,7 +101,10 @@ def _indexed_edges(objects: Objects, datasets: set[str] | None, wanted: Containe
                     continue
                 reported.add(key)
             opaque, basis, by_model, effect, assumed, read, wrote, _ = traits
-            expression = texts[positions[0]] if len(positions) == 1 else "; ".join([texts[at] for at in positions])
+            if len(positions) == 1 and positions[0] not in shared:
+                expression = texts[positions[0]]
+            else:
+                expression = expressions.of(positions, source, end(source)[3])
             source, source_namespace, source_dataset, source_column = end(source)
             target, target_namespace, target_dataset, target_column = end(target)
             edge = Edge(
