@@ -5,7 +5,7 @@ from hashlib import sha256
 
 from provgraph.index.jobs import JobState
 from provgraph.ingest.hidden_variables import WithheldValues
-from provgraph.ingest.plan import Plan, Progress
+from provgraph.ingest.plan import LoadResult, Plan, Progress
 from provgraph.ingest.read_file import Outcome
 from provgraph.ingest.stored_files import difference
 from provgraph.model.current_user import authenticated_user
@@ -67,6 +67,13 @@ def _same_file(state: JobState, outcome: Outcome) -> bool:
     For other files, the fingerprint shows whether the edition has changed the reading.
     """
     return difference(state, outcome.input, any_edition=outcome.reading.document is None) is None
+
+
+def statement_results(result: LoadResult) -> dict[str, bytes]:
+    """Return the results of the statements of each file that has a new revision in force, by the job's IRI."""
+    revised = {header.job_name: str(header.job) for header in result.records.headers() if header.type == "revision"}
+    outcomes = {job: result.plan.fallbacks.get(job) or result.plan.outcomes[job] for job in revised}
+    return {revised[job]: outcome.results for job, outcome in outcomes.items() if outcome.reading.usable}
 
 
 def confirmed_editions(plan: Plan, records: Backlog) -> dict[str, list[str]]:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from provgraph.index.settings import declaration_records
-from provgraph.ingest.commit import confirmed_editions, planned_records
+from provgraph.ingest.commit import confirmed_editions, planned_records, statement_results
 from provgraph.ingest.discover import NO_FILES, Entry, EventFile, SourceFile, discover, discover_contents, job_of
 from provgraph.ingest.kept_options import KeptOptions, LoadOptions
 from provgraph.ingest.load_report import namespace_moves, report_of, with_notes
@@ -37,6 +37,7 @@ from provgraph.model.names import DEFAULT_NAMESPACE
 from provgraph.readers.projects.scripts.paths import check_target
 from provgraph.readers.registry import Source, reader_for, readers
 from provgraph.readers.sql.dialects import rules_for
+from provgraph.records.terms import script_iri
 from provgraph.storage.log import Head
 from provgraph.storage.store import Store
 
@@ -257,7 +258,13 @@ def read_and_store(
 
     def planned(stored: StoredFiles, earlier: Mapping[str, Outcome]) -> tuple[LoadResult, dict[str, bytes]]:
         selection = _, inputs, outcomes = select(stored)
-        plan = Plan(stored, lambda digest: store.log().original(store.space_id(), digest), progress, workers)
+        plan = Plan(
+            stored,
+            lambda digest: store.log().original(store.space_id(), digest),
+            progress,
+            workers,
+            lambda job: store.log().statement_results(store.space_id(), script_iri(job)),
+        )
         plan.read({**inputs, **{job: outcome.input for job, outcome in outcomes.items()}}, {**earlier, **outcomes})
         records, originals = planned_records(plan, progress, run, store.encode_revision)
         return LoadResult(selection, plan, records), originals
@@ -273,6 +280,8 @@ def read_and_store(
                 values = dict.fromkeys(used.read_under) | {name: dict(value) for name, value in used.namespaces.items()}
                 result.records.extend(declaration_records(snapshot.index, READ_UNDER, values))
                 store.append(snapshot, result.records, originals)
+                # Under the lock, or they could outlast a pruning of the revisions that they come from.
+                store.log().keep_statement_results(snapshot.space, statement_results(result))
     if keep and (alike := confirmed_editions(result.plan, result.records)):
         remember(store.log(), store.space_id(), CONFIRMED, alike)
     return result

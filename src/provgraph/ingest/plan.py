@@ -17,6 +17,7 @@ from provgraph.model.lineage import Definition, Problem, Reading
 from provgraph.model.names import Name
 from provgraph.readers.files.companions import Nearby
 from provgraph.readers.registry import Source, readers
+from provgraph.readers.statement_results import StatementResults
 from provgraph.records.backlog import Backlog
 
 _MAX_READS = 50  # of one file, which only definitions that feed each other can reach
@@ -30,15 +31,24 @@ def no_progress(done: int, total: int, what: str) -> None:
 
 
 class Plan:
-    """The outcome of every file that a load must read. `original` fetches a stored file by its digest."""
+    """The outcome of every file that a load must read.
+
+    `original` fetches a stored file by its digest, and `results` what was kept of a job's statements.
+    """
 
     def __init__(
-        self, stored: StoredFiles, original: Callable[[str], bytes], progress: Progress, workers: int | None
+        self,
+        stored: StoredFiles,
+        original: Callable[[str], bytes],
+        progress: Progress,
+        workers: int | None,
+        results: Callable[[str], bytes] = lambda job: b"",
     ) -> None:
         self.stored = stored
         self.outcomes: dict[str, Outcome] = {}  # of each file as it was last seen
         self.fallbacks: dict[str, Outcome] = {}  # of the revision that stays in force, where that was read again
         self._original = original
+        self._results = results
         self._progress = progress
         self._workers = workers
         self._pool: Pool | None = None
@@ -138,7 +148,7 @@ class Plan:
             followers.discard(job)
             while self._pool and ahead < min(len(jobs), done + _AHEAD) and waits[jobs[ahead]] <= done:
                 if ahead >= done and jobs[ahead] in files and jobs[ahead] not in earlier:
-                    started[jobs[ahead]] = self._pool.start(self._with_rewrites(files[jobs[ahead]]))
+                    started[jobs[ahead]] = self._pool.start(self._with_earlier_work(files[jobs[ahead]]))
                 ahead += 1
             if job not in files:
                 continue
@@ -162,12 +172,15 @@ class Plan:
         """Return the early outcome if the catalog still agrees with it, or else read the file."""
         if early and early.input == given and self._is_current(early):
             return early
-        given = self._with_rewrites(given, early)
+        given = self._with_earlier_work(given, early)
         return self._pool.start(given)() if self._pool else read_input(given, self.catalog)
 
-    def _with_rewrites(self, given: Input, early: Outcome | None = None) -> Input:
-        """Add the replies that a language model has given for this file, so that it is not asked again."""
+    def _with_earlier_work(self, given: Input, early: Outcome | None = None) -> Input:
+        """Add what need not be worked out again: a language model's replies, and the results of statements."""
         job = given.source.job
+        latest = early or self.outcomes.get(job)
+        if packed := latest.results if latest else self._results(job) if job in self.stored.in_force else b"":
+            given = given._replace(source=replace(given.source, results=StatementResults(packed)))
         known = [*self.stored.rewrites.get(job, ()), *given.source.rewrites]
         known += (
             rewrite for outcome in (early, self.outcomes.get(job)) if outcome for rewrite in outcome.reading.rewrites
@@ -209,7 +222,7 @@ class Plan:
 
     def _read_alone(self, endless: Outcome) -> Outcome:
         """Read a file with an empty catalog. It then cannot go stale, which breaks a cycle."""
-        given = self._with_rewrites(endless.input, endless)
+        given = self._with_earlier_work(endless.input, endless)
         alone = read_input(given, SpaceCatalog({}))
         problem = Problem(1, "the columns of its tables and another file's are defined by each other, in a cycle.")
         reading = replace(alone.reading, status="partial", problems=(problem, *alone.reading.problems))

@@ -15,10 +15,11 @@ from provgraph.readers.files.text import with_encoding_notes
 from provgraph.readers.projects.scripts import reader as scripts
 from provgraph.readers.projects.scripts.usage import use_facts
 from provgraph.readers.projects.summaries import NearbyWithSummaries
-from provgraph.readers.redaction import redacted
+from provgraph.readers.redaction import redacted, variables_in
 from provgraph.readers.registry import Source, readers, upgrade_advice
 from provgraph.readers.sql.migrations import reader as migrations
 from provgraph.readers.sql.migrations.removed_objects import without_gone
+from provgraph.readers.statement_results import StatementResults
 
 
 class Input(NamedTuple):
@@ -35,6 +36,7 @@ class Outcome:
     reading: Reading
     shapes: dict[Name, Shape]
     companions: CompanionFiles = field(default_factory=dict)
+    results: bytes = b""  # of its statements, for the next reading to reuse
 
 
 def failure(message: str, line: int = 1, fragment: str = "") -> Reading:
@@ -52,14 +54,25 @@ def _read(reader: str, source: Source, catalog: RecordingCatalog) -> Reading:
     return replace(reading, definitions=(*reading.definitions, *use_facts(reading, source.job, catalog, {})))
 
 
+def _results_for(given: Input) -> StatementResults | None:
+    """Return where a SQL file's statements find and leave their results.
+
+    A file with variables keeps none, as even the digest of a statement could give a hidden value away.
+    """
+    if given.reader != "sql" or variables_in(given.source.settings):
+        return None
+    return StatementResults(given.source.results.earlier if given.source.results else b"")
+
+
 def read_input(given: Input, catalog: SpaceCatalog) -> Outcome:
     """Read a file, mask its secrets and apply binding. A reader's failure becomes a failed reading."""
     view, nearby = (
         RecordingCatalog(catalog, given.source.job),
         RecordingNearby(NearbyWithSummaries(given.source.nearby)),
     )
+    results = _results_for(given)
     try:
-        reading = _read(given.reader, replace(given.source, nearby=nearby), view)
+        reading = _read(given.reader, replace(given.source, nearby=nearby, results=results), view)
     except InputError as error:
         reading = failure(str(error), error.line, error.fragment)
     except Exception as error:  # a reader's own fault must cost only this file
@@ -67,9 +80,10 @@ def read_input(given: Input, catalog: SpaceCatalog) -> Outcome:
         reading = failure(f"the {given.reader} reader failed on this file ({cause}){upgrade_advice(error) or '.'}")
     reading = with_encoding_notes(reading, given.source.content, given.source.settings.encoding, nearby.answers)
     reading = redacted(reading, given.reader, given.source, nearby.answers)
+    packed = results.packed(reading) if results else b""
     if given.source.settings.harvest:
         reading = with_harvest_marks(reading)
     elif given.source.settings.forced_binding and reading.usable:
         reading = with_forced_binding(reading, view)
     gc.collect(0)  # syntax trees are cyclic, and far cheaper to free while they are still in the processor's cache
-    return Outcome(given, reading, view.told, nearby.answers)
+    return Outcome(given, reading, view.told, nearby.answers, packed)

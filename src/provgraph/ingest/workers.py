@@ -171,5 +171,5 @@ def serve() -> None:
             for job, definitions in changes:
                 catalog.replace(job, definitions)
             outcome = read_input(given, catalog)
-            _send(answers, (outcome.reading, outcome.shapes, outcome.companions))
+            _send(answers, (outcome.reading, outcome.shapes, outcome.companions, outcome.results))
     os._exit(0)  # there is nothing to save, and nobody to flush to

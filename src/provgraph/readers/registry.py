@@ -33,6 +33,7 @@ from provgraph.model.names import Column, Dataset, Name
 from provgraph.model.schemas import UNKNOWN, Catalog, Shape
 from provgraph.readers.files.companions import Nearby
 from provgraph.readers.files.text import decode
+from provgraph.readers.statement_results import StatementResults
 
 # What a reader in another package may import from here.
 __all__ = [
@@ -81,6 +82,7 @@ class Source:
     settings: Settings  # the options of the load, such as `namespace`, `encoding` and `option(name)`
     rewrites: tuple[Rewrite, ...] = field(default=(), compare=False)  # a language model's earlier answers
     nearby: Nearby = field(default=Nearby(), compare=False)  # `nearby("*.conf")` gives such files' bytes, by path
+    results: StatementResults | None = field(default=None, compare=False, repr=False)  # only for the SQL reader
 
 
 class Reader(Protocol):

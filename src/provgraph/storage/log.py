@@ -1,5 +1,6 @@
 """The record log: the source of truth, from which the index and the graphs can be rebuilt."""
 
+import base64
 import json
 import os
 import zlib
@@ -24,6 +25,7 @@ _EPOCH_JOBS = [str(declaration_job(kind)[0]) for kind in (PRUNE, CORRECTION)]
 _UNSCRUBBED = "unscrubbed"  # a setting, while deleted rows may still be in the files
 NOT_SCRUBBED = "Records have been erased, but may still be in the log's files. `provgraph rebuild` finishes that."
 _LOST = "lost/"  # settings, by space and chain
+_RESULTS = "load/{}/statements/"  # settings, by space and job: what the next load may reuse of a long SQL file
 _PAGE = 200
 _COLUMNS = ", ".join(TABLES["records"][1:])
 _KEPT = f"type != '{PRUNED}'"
@@ -143,6 +145,24 @@ class Log:
         else:
             query = "INSERT INTO settings VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET value = excluded.value"
             self._rows(query, name, value)
+
+    def statement_results(self, space: int, job: str) -> bytes:
+        """Return what was kept of a file's statements, if anything."""
+        rows = self._rows("SELECT value FROM settings WHERE name = ?", _RESULTS.format(space) + job)
+        try:
+            return base64.b64decode(rows[0][0]) if rows else b""
+        except ValueError:  # the file is parsed again
+            return b""
+
+    def keep_statement_results(self, space: int, results: Mapping[str, bytes]) -> None:
+        """Replace what is kept of some files' statements. Any pruning erases it, as it repeats parts of records."""
+        values = {_RESULTS.format(space) + job: base64.b64encode(packed).decode() for job, packed in results.items()}
+        query = "SELECT name FROM settings WHERE name IN (SELECT value FROM json_each(?))"
+        stored = {name for (name,) in self._rows(query, json.dumps(list(values)))}
+        if changes := {name: value or None for name, value in values.items() if value or name in stored}:
+            with self._changing():
+                for name, value in changes.items():
+                    self._set(name, value)
 
     def existing_ids(self, space: int, identifiers: Iterable[str]) -> set[str]:
         """Return the ids that are already in the log. Inside `append`'s `make`, that stays true until the commit."""
@@ -281,6 +301,8 @@ class Log:
             )
             query = "DELETE FROM originals WHERE space = ? AND digest = ?"
             self.database.many(query, ((space, digest) for digest in originals))
+            results = _RESULTS.format(space)
+            self._rows("DELETE FROM settings WHERE substr(name, 1, length(?)) = ?", results, results)
             self._set(_UNSCRUBBED, os.urandom(8).hex())
         return commit
 

@@ -94,7 +94,7 @@ def _read_as(dialect: str, text: str, source: Source, catalog: Catalog) -> Readi
         lookahead = Lookahead(catalog, ahead)
         tables = Tables(source.job, rules, source.settings, lookahead)
         script = Script(tables, Library(tables, lookahead))
-        run_script(script, steps)
+        run_script(script, steps, source.results, f"{EDITION} {dialect}")
         defined = [] if tables.is_migration else tables.definitions  # a migration is given the end state by the catalog
         if not (changed := lookahead.changed_shapes([*defined, *script.library.definitions()])):
             break

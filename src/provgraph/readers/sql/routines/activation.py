@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections import ChainMap
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
@@ -14,7 +14,7 @@ from provgraph.readers.sql.parse.statement import Statement
 from provgraph.readers.sql.routines import (
     values,
 )
-from provgraph.readers.sql.routines.blocks import Path, ScriptStep
+from provgraph.readers.sql.routines.blocks import Path, ScriptStep, Sql
 from provgraph.readers.sql.routines.ledger import Ledger
 from provgraph.readers.sql.routines.library import Library
 from provgraph.readers.sql.routines.state import Kind, Machine, Variable
@@ -35,6 +35,8 @@ class Script:
     unloaded: dict[str, str] = field(default_factory=dict)  # users' functions, by their names in lower case
     notes: dict[str, None] = field(default_factory=dict)
     routines: int = 0
+    # Takes a statement and the means to trace it, and may apply an earlier result instead; see reuse.py.
+    reuse: Callable[["Activation", Sql, Callable[[], bool | None]], bool | None] | None = None
 
 
 @dataclass(slots=True)

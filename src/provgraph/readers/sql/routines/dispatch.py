@@ -12,6 +12,10 @@ from provgraph.readers.sql.routines import (
 from provgraph.readers.sql.routines.activation import Script
 from provgraph.readers.sql.routines.blocks import ScriptStep
 from provgraph.readers.sql.routines.interpreter import Actions, Interpreter
+from provgraph.readers.sql.routines.reuse import Reuse
+from provgraph.readers.statement_results import StatementResults
+
+REUSED_FROM = 20  # steps. A shorter script is parsed again in less time than keeping its results takes
 
 _ACTIONS: Actions = {
     blocks.Bad: lambda run, step: run.script.ledger.fail(step.piece, step.error),
@@ -39,8 +43,10 @@ _ACTIONS: Actions = {
 }
 
 
-def run_script(script: Script, steps: list[ScriptStep]) -> None:
-    """Trace the steps of a whole file."""
+def run_script(script: Script, steps: list[ScriptStep], results: StatementResults | None, edition: str) -> None:
+    """Trace the steps of a whole file. It reuses and adds to the `results` that this `edition` has given."""
     run = Interpreter(script, _ACTIONS)
+    if results and len(steps) >= REUSED_FROM and (reuse := Reuse(run, results, edition)).is_possible:
+        script.reuse = reuse.trace
     run.script_steps(steps)
     temp_tables.publish(run)  # the session may continue, and a trigger needs no call

@@ -72,7 +72,11 @@ def sql(run: Interpreter, step: Sql) -> None:
     if form is None:
         script.constant_forms.clear()  # the same words may now mean another table
     problems = len(script.ledger.problems)
-    traced = run.trace(step.piece, _whole_row(run, piece), "", lambda scope: _run(run, step, scope))
+
+    def trace() -> bool | None:
+        return run.trace(step.piece, _whole_row(run, piece), "", lambda scope: _run(run, step, scope))
+
+    traced = script.reuse(run, step, trace) if script.reuse else trace()
     if len(script.ledger.problems) > problems:
         _keep_temporary(run, piece)
         if run.tables.migrates and not traced:
