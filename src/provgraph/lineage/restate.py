@@ -11,9 +11,10 @@ from itertools import chain
 
 from provgraph.index import documents, event_history, periods, settings
 from provgraph.index.current_graph import current_quad
+from provgraph.lineage.documents.mappings import other_users
 from provgraph.lineage.documents.readers import records_naming
 from provgraph.model.events import LineageEvent
-from provgraph.model.pipeline_events import Match, Removal, Write
+from provgraph.model.pipeline_events import Match, Milestone, Removal, Write
 from provgraph.model.settings import Declaration
 from provgraph.records.documents.names import document_iri, document_of, is_versioned
 from provgraph.records.events import Encoded, decode, encode_run
@@ -102,17 +103,28 @@ def _documents(snapshot: Snapshot, old: _Records, new: _Records) -> GraphChange:
             removed.discard(current_quad(str(record.header.document), PG + "latestVersion", f"<{record.header.id}>"))
     for (document, job), lines in _by_document(removed).items():
         removed -= _given_by(snapshot, records_naming(snapshot, document, job), lines)
-    for sequence, record in old.items():
-        assert isinstance(record.event, Write | Removal | Match)
-        if shared := _lines(encode_run(record.event).shared_quads) & removed:
-            space, job = snapshot.space, record.header.job
-            nearby = snapshot.log.entries(space, sequence - 2, job=job), snapshot.log.entries(space, 0, sequence, job)
-            removed -= _given_by(snapshot, chain(*nearby), shared)
+    writes = [record.event for record in old.values() if isinstance(record.event, Write)]
+    users = snapshot.log.sequences(snapshot.space, other_users(snapshot.graphs, writes))
+    removed -= _given(map(_decoded, snapshot.log.entries_at(snapshot.space, users.values())))
+    for job in {record.header.job for sequence, record in old.items() if sequence not in new}:
+        removed -= _context(snapshot, job, [record for record in old.values() if record.header.job == job], removed)
     labelled = {line[1 : line.index(">")] for line in removed if f"> <{RDFS}label> " in line and _is_current(line)}
     versions = (version for record in old.values() for version in documents.named_versions(record.event))
     documents.forget(snapshot.index, [v for v in versions if document_iri(v.namespace, v.uri, v.file) in labelled])
     documents.update(snapshot, Batch(list(new.values()), list(new), snapshot.head))
     return GraphChange(removed, after - before)
+
+
+def _context(snapshot: Snapshot, job: str, erased: Iterable[Encoded], lines: set[str]) -> set[str]:
+    """Return those of some quads that describe erased records' execution and steps, and that other records repeat."""
+    kept = set[str]()
+    events = {event.step: event for _, event, *_ in erased if isinstance(event, Write | Removal | Match)}
+    for step, event in events.items():
+        start = encode_run(Milestone(event.execution, step, event.time))
+        starts = filter(None, [snapshot.log.entry(snapshot.space, start.header.id)])
+        entries = chain(starts, snapshot.log.entries(snapshot.space, job=job))
+        kept |= _given_by(snapshot, entries, _job_lines([start]) & lines)
+    return kept
 
 
 def _given(records: Iterable[Encoded]) -> set[str]:

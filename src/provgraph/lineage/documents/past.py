@@ -7,7 +7,14 @@ from functools import partial
 from provgraph.lineage.documents.readers import FIRST_LIMIT, GROWTH, readers_of
 from provgraph.lineage.templates import run
 from provgraph.model.pipeline_events import Removal, Write
-from provgraph.records.documents.names import document_of, is_versioned, number_of, numbered, property_iri
+from provgraph.records.documents.names import (
+    document_of,
+    is_versioned,
+    number_of,
+    numbered,
+    property_iri,
+    property_stem,
+)
 from provgraph.records.events import Header, decode
 from provgraph.records.terms import ID, PG, RDFS, dataset_iri
 from provgraph.storage.log import PRUNED
@@ -149,7 +156,7 @@ class PastDocuments:
 
 def _property(row: _Row) -> str:
     """Return the IRI of the property in a row of the template `internal/properties`."""
-    return f"{ID}w{row[0][len(_DOCUMENT) :]}{row[1][-16:]}"
+    return property_stem(row[0]) + row[1]
 
 
 def _is_minted(cell: str) -> bool:

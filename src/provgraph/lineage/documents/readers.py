@@ -1,10 +1,8 @@
 """Finds the records that name a document, from the log's own index and the jobs' graphs."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cache
 
-from provgraph.lineage.templates import bind, read_template, run
-from provgraph.model.bundled import bundled
+from provgraph.lineage.templates import bind, bundled_text, run
 from provgraph.records.documents.names import numbered
 from provgraph.records.terms import Iri
 from provgraph.storage.log import PRUNED, Entry
@@ -32,7 +30,7 @@ def records_naming(snapshot: Snapshot, document: str, job: str | None = None) ->
     yield from log.entries_at(space, sequences)
     numbers = {None, 0, *(header.version for _, header in own)}
     values = {"version": [numbered(document, number) for number in numbers]} | ({"job": [Iri(job)]} if job else {})
-    query, seen, limit = bind(_readers_query(), values), set(sequences), FIRST_LIMIT
+    query, seen, limit = bind(bundled_text("internal/readers"), values), set(sequences), FIRST_LIMIT
     while True:
         rows = snapshot.graphs.select(f"{query}LIMIT {limit}\n")
         found = {sequence for _, sequence in _with_positions(snapshot, rows)} - seen
@@ -41,8 +39,3 @@ def records_naming(snapshot: Snapshot, document: str, job: str | None = None) ->
             return
         seen |= found
         limit *= GROWTH
-
-
-@cache
-def _readers_query() -> str:
-    return read_template(bundled("queries") / "internal" / "readers.rq").text
