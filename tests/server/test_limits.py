@@ -1,5 +1,7 @@
 """Which requests run under a time limit, and when events are indexed."""
 
+import time
+
 import pytest
 from starlette.testclient import TestClient
 
@@ -9,7 +11,7 @@ from provgraph.server.app import application
 from provgraph.server.limits import Limits
 from provgraph.server.sandbox import ChildEnded
 from provgraph.server.service import Service
-from provgraph.storage import replay
+from provgraph.storage import lease, replay
 from tests.server.serving import event
 
 
@@ -68,3 +70,22 @@ def test_a_query_indexes_pending_events_without_reading_them_back(served, monkey
     assert client.post("/api/v1/lineage", json=event("next")).status_code == 200
     assert service.intake.indexer.is_pending(service.space("default"))
     assert [job["name"] for job in client.get("/api/v1/jobs").json()] == ["feed", "next"]
+
+
+def test_a_trace_that_borrows_the_graphs_sees_new_events_and_keeps_its_time_limit(served, monkeypatch):
+    service, client = served
+    monkeypatch.setattr(lease, "_IDLE_SECONDS", 600)
+    monkeypatch.setattr(service, "limits", Limits(query_seconds=60))
+
+    def trace_after(job):
+        assert client.post("/api/v1/lineage", json=event(job, f"{job}_in", f"{job}_out")).status_code == 200
+        return client.get(f"/api/v1/lineage?name={job}_out.id")
+
+    assert "first_in" in trace_after("first").text
+    assert service.space("default")._store.is_held()  # a child that opened the graphs would have ended the lease
+    monkeypatch.setattr(service, "limits", Limits(query_seconds=0.2))
+    with monkeypatch.context() as patch:
+        patch.setattr(lease.HeldGraphs, "select_iris", lambda *_: time.sleep(0.3))
+        assert "ran for 0.2 seconds" in trace_after("second").text
+    with provgraph.open(service.folder) as local:
+        assert len(local.lineage("second_out.id").edges) == 1

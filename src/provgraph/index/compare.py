@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from provgraph.index.document_names import wrong_trigrams
 from provgraph.index.schema import SCHEMA
 from provgraph.storage.database import Database
 
@@ -13,7 +14,8 @@ def index_lines(index: Database) -> Iterator[tuple[str, set[str]]]:
     """Yield each table's name and rows. Ids depend on how records were batched, so a parent's key stands for its id."""
     parents = {column: dict(index.rows(query)) for column, query in _PARENTS.items()}
     for table, first in re.findall(r"CREATE TABLE (\w+) \(\s*(\w+)", "\n".join(SCHEMA)):
-        rows = index.rows(f"SELECT * FROM {table}")
+        # Trigrams refer to ids, so each index is held to its own.
+        rows = [*wrong_trigrams(index)] if table == "document_trigram" else index.rows(f"SELECT * FROM {table}")
         if first == "id":
             rows = [row[1:] for row in rows]
         elif first in parents:

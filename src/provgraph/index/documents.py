@@ -9,6 +9,7 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from provgraph.index.current_graph import current_quad, job_quads
+from provgraph.index.document_names import add_names, forget_names
 from provgraph.index.rows import lookup_key, search_key
 from provgraph.index.schema import insert, select, to_json
 from provgraph.model.pipeline_events import Match, Milestone, Property, Removal, Version, Write
@@ -78,8 +79,9 @@ def name_facts(records: Iterable[Encoded]) -> set[str]:
     return {quad for version in versions for quad in _name_quads(version)}
 
 
-def forget(index: Database, versions: Iterable[Version]) -> None:
+def forget(index: Database, versions: Sequence[Version]) -> None:
     """Remove the documents of some versions, which no record names any longer."""
+    forget_names(index, versions)
     index.many("DELETE FROM document WHERE key = ? AND iri = ?", set(map(_document_row, versions)))
 
 
@@ -106,6 +108,7 @@ def update(snapshot: Snapshot, batch: Batch) -> GraphChange:
         versions = set(_first_named(batch.records))
     keys = set(map(_document_row, versions))
     insert(snapshot.index, "document", sorted(keys), "ON CONFLICT DO NOTHING")
+    add_names(snapshot.index, sorted(versions))
     return GraphChange(removed, added)
 
 

@@ -72,6 +72,16 @@ SCHEMA = (
     # The last part of each spelling of a dataset, and the last segment of a document's URI, by `lookup_key`.
     "CREATE TABLE name_key (key TEXT NOT NULL, dataset TEXT NOT NULL, PRIMARY KEY (key, dataset)) WITHOUT ROWID",
     "CREATE TABLE document (key TEXT NOT NULL, iri TEXT NOT NULL, PRIMARY KEY (key, iri)) WITHOUT ROWID",
+    # Documents for search and browsing. `document_names.py` explains them.
+    """CREATE TABLE document_folder (
+        key BIGINT NOT NULL, namespace TEXT NOT NULL, name TEXT NOT NULL, documents BIGINT NOT NULL,
+        PRIMARY KEY (key)) WITHOUT ROWID""",
+    """CREATE TABLE document_name (
+        id INTEGER PRIMARY KEY, folder BIGINT NOT NULL, place BLOB NOT NULL, uri TEXT NOT NULL, file INTEGER NOT NULL,
+        UNIQUE (folder, place))""",
+    """CREATE TABLE document_trigram (
+        segment INTEGER NOT NULL, trigram INTEGER NOT NULL, members BLOB NOT NULL,
+        PRIMARY KEY (segment, trigram)) WITHOUT ROWID""",
     # One run of a recorded pipeline, with its steps.
     "CREATE TABLE execution (job TEXT PRIMARY KEY, state TEXT NOT NULL)",
     # What was last declared under a name: a namespace, a task, a tag. `value` is NULL once it is withdrawn.

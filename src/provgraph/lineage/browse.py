@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from provgraph.index.document_names import documents_in
 from provgraph.index.jobs import job_states
 from provgraph.index.uses import job_datasets, writers_of
 from provgraph.lineage.documents.versions import latest_versions
@@ -26,14 +27,21 @@ class AccessedDataset(NamedTuple):
 
 
 def all_datasets(snapshot: Snapshot) -> list[ListedDataset]:
-    """Return every dataset, report and term, and the latest version of every document."""
+    """Return every dataset, report and term."""
     objects = Objects(snapshot)
     objects.fetch()
-    datasets = [
+    return [
         ListedDataset(iri, objects[iri].dataset, row["namespace"], row["type"]) for iri, row in objects.datasets.items()
     ]
-    documents = latest_versions(snapshot.graphs).values()
-    return datasets + [ListedDataset(latest, uri, namespace, "document") for namespace, uri, latest in documents]
+
+
+def first_documents(snapshot: Snapshot, namespace: str, folder: str, limit: int) -> list[ListedDataset]:
+    """Return the latest versions of a folder's first documents, by name."""
+    documents = documents_in(snapshot.index, namespace, folder, limit)
+    latest = latest_versions(snapshot.graphs, documents)
+    return [
+        ListedDataset(version, uri, namespace, "document") for _, uri, version in map(latest.__getitem__, documents)
+    ]
 
 
 def columns_of(snapshot: Snapshot, dataset: str) -> dict[str, str]:

@@ -24,12 +24,12 @@ _key = attrgetter("source_id", "target_id", "kind")
 
 
 @rarer_collections()
-def all_edges(objects: Objects, whole: bool = True) -> list[Edge]:
+def all_edges(objects: Objects, whole: bool = True, with_documents: bool = True) -> list[Edge]:
     """Return every current edge, by the name of its target. Long expressions are `whole`, or else excerpts."""
     objects.fetch()
     documents = [
         replace(edge, space=space) if space else edge
-        for space, member in objects.members
+        for space, member in (objects.members if with_documents else ())
         for edge in current_edges(Objects(member) if space else objects)
     ]
     return sorted([*_indexed_edges(objects, None, None, whole), *documents], key=_by_name)

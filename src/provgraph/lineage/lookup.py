@@ -2,16 +2,17 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator
-from itertools import count
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from typing import NamedTuple
 
 from provgraph.index.datasets import columns_named, datasets_named
+from provgraph.index.document_names import documents_containing
 from provgraph.index.rows import search_key
 from provgraph.lineage.documents import lookup as documents
+from provgraph.lineage.documents import search as document_search
 from provgraph.lineage.documents.versions import latest_versions
 from provgraph.lineage.objects import Objects
-from provgraph.lineage.templates import run
 from provgraph.lineage.unread import files_naming
 from provgraph.model.errors import AmbiguousNameError, UnknownNameError, UsageError
 from provgraph.model.garbage_collection import rarer_collections
@@ -19,6 +20,7 @@ from provgraph.model.names import typeable
 from provgraph.model.results import Found, Object
 from provgraph.records.documents.names import is_versioned
 from provgraph.records.terms import ID, dataset_iri
+from provgraph.storage.replay import Snapshot
 
 _MAX_LISTED = 20
 _MAX_PARTS = 8  # in a column's name, where a field may follow it
@@ -190,12 +192,13 @@ def _ambiguous_error(objects: Objects, name: str, iris: list[str]) -> AmbiguousN
 
 
 def _all_objects(
-    objects: Objects, namespace: str | None, documents_like: Callable[[str, str], bool]
+    objects: Objects, namespace: str | None, choose_documents: Callable[[Snapshot], Iterable[str]]
 ) -> Iterator[Object]:
     """Yield all datasets and columns, and the latest versions of the chosen documents with their properties."""
     objects.fetch()
     datasets = [iri for iri in objects.datasets if not is_versioned(iri)]
-    versions = [latest for _, uri, latest in latest_versions(objects.graphs).values() if documents_like(uri, latest)]
+    chosen = {document for _, member in objects.members for document in choose_documents(member)}
+    versions = [latest for *_, latest in latest_versions(objects.graphs, chosen).values()]
     objects.fetch(versions)
     for iri in (*datasets, *versions):
         row = objects.datasets[iri]
@@ -210,10 +213,9 @@ def _unknown_error(objects: Objects, name: str, namespace: str | None) -> Unknow
 
     length = name.count(".") + 1
     endings: dict[str, list[str]] = {}
-    taken = count()
     start = search_key(name)[: max(name.rfind("/"), 0)]
     for candidate in _all_objects(
-        objects, namespace, lambda uri, _: start in search_key(uri) and next(taken) < _MAX_DOCUMENTS
+        objects, namespace, lambda space: documents_containing(space.index, [start], _MAX_DOCUMENTS)
     ):
         endings.setdefault(search_key(".".join(candidate.name.split(".")[-length:])), []).append(candidate.id)
     close = get_close_matches(search_key(name), endings, 5, 0.7)
@@ -240,12 +242,7 @@ def search(objects: Objects, text: str, namespace: str | None = None) -> list[Fo
     key = search_key(text.strip())
     words = key.split()
     ranked = []
-    described = {version for (version,) in run(objects.graphs, "internal/described")}
-
-    def may_match(uri: str, version: str) -> bool:
-        return version in described or all(word in search_key(uri) for word in words)
-
-    for candidate in _all_objects(objects, namespace, may_match):
+    for candidate in _all_objects(objects, namespace, partial(document_search.candidates, words=words)):
         name = search_key(candidate.name)
         if all(word in name for word in words) or _also_named(objects, candidate, words):
             last_part = search_key(candidate.column or candidate.dataset)

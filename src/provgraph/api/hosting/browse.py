@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from provgraph.api.space import Space
+from provgraph.index.document_names import Folder, folders
 from provgraph.lineage import browse, lookup
 from provgraph.lineage.browse import AccessedDataset, ListedDataset
 from provgraph.lineage.jobs import find_jobs
@@ -15,7 +16,7 @@ from provgraph.records.provxml import read_xml
 from provgraph.records.revisions import revision_from
 from provgraph.records.terms import dataset_iri
 
-__all__ = ["Browser", "Outline", "TraceRequest", "dataset_iri"]
+__all__ = ["Browser", "ListedDataset", "Outline", "TraceRequest", "dataset_iri"]
 
 
 class TraceRequest(NamedTuple):
@@ -39,9 +40,19 @@ class Browser:
             return self._space.folder, self._space.name, snapshot.head, snapshot.epoch
 
     def datasets(self) -> list[ListedDataset]:
-        """List every dataset, report and term, and the latest version of every document."""
+        """List every dataset, report and term."""
         with self._space._reading() as snapshot:
             return browse.all_datasets(snapshot)
+
+    def folders(self) -> list[Folder]:
+        """List the folders of documents, with the number in each."""
+        with self._space._reading() as snapshot:
+            return folders(snapshot.index)
+
+    def documents(self, namespace: str, folder: str, limit: int) -> list[ListedDataset]:
+        """List the latest versions of a folder's first documents, by name."""
+        with self._space._reading() as snapshot:
+            return browse.first_documents(snapshot, namespace, folder, limit)
 
     def columns(self, dataset: str) -> dict[str, str]:
         """Return the names of a dataset's columns by IRI."""

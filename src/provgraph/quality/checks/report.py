@@ -55,14 +55,14 @@ def check(
     limits = max_findings if max_findings or min_coverage else {WARNING: 0}
     failures = [*_excess_findings(counts, severities, limits), *_low_coverage(coverage, min_coverage)]
     graph = {"datasets": len(survey.datasets), "columns": sum(len(row["columns"]) for row in survey.datasets.values())}
-    bases = Counter(f"{edge.basis}_edges" for edge in survey.edges_with_documents)
-    bases.update("assumed_edges" for edge in survey.edges_with_documents if edge.assumed)
+    bases = Counter(f"{edge.basis}_edges" for edge in survey.edges)
+    bases.update("assumed_edges" for edge in survey.edges if edge.assumed)
     return CheckReport(
         ok=not failures,
         failures=failures,
         file_counts=survey.parse_report.file_counts,
         statement_counts=survey.parse_report.statement_counts,
-        graph_counts=graph | {"edges": len(survey.edges_with_documents)} | dict(sorted(bases.items())),
+        graph_counts=graph | {"edges": len(survey.edges)} | dict(sorted(bases.items())),
         coverage=coverage,
         finding_counts=counts,
         findings=findings,

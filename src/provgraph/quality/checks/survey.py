@@ -15,7 +15,6 @@ from provgraph.lineage.parse_report import parse_report
 from provgraph.lineage.tasks import stored_profile
 from provgraph.model.lineage import DATA, RETIRED, SEMANTIC
 from provgraph.model.results import Edge
-from provgraph.records.documents.names import is_versioned
 from provgraph.records.terms import dataset_iri
 from provgraph.storage.store import Snapshot
 
@@ -42,10 +41,9 @@ class Survey:
         self.objects = Objects(snapshot)
         self.parse_report = parse_report(snapshot, None)
         self.profile = stored_profile(snapshot.index)
-        self.edges_with_documents = [edge for edge in all_edges(self.objects) if edge.kind != SEMANTIC]
-        self.edges = [edge for edge in self.edges_with_documents if not is_versioned(edge.target_id)]
+        self.edges = [edge for edge in all_edges(self.objects, with_documents=False) if edge.kind != SEMANTIC]
         rows = sorted(self.objects.datasets.items(), key=lambda item: (item[1]["namespace"], item[1]["parts"]))
-        self.datasets = {iri: row for iri, row in rows if not is_versioned(iri) and row["type"] != "term"}
+        self.datasets = {iri: row for iri, row in rows if row["type"] != "term"}
         self.jobs = {job: state for job, state in job_states(snapshot.index).items() if state.status != RETIRED}
         self.job_datasets = job_datasets(snapshot.index, self.jobs)
         self.uses: defaultdict[str, list[DatasetUse]] = defaultdict(list)

@@ -6,7 +6,7 @@ from functools import cache
 from provgraph.index.canonical_names import naming
 from provgraph.index.rows import MANUAL
 from provgraph.index.uses import references_in
-from provgraph.lineage.manual_links import current_revision
+from provgraph.lineage.job_processes import JobProcesses
 from provgraph.model.names import abbreviated_list
 from provgraph.model.quality import CLUE, Finding
 from provgraph.quality.checks.kinds import FindingKind, reports
@@ -38,7 +38,7 @@ def unused_objects(survey: Survey) -> Iterator[Finding]:
     @cache
     def named_by(job: str) -> set[str]:
         """Return what a job's statements name. A column that is only given a constant has no edge."""
-        processes = current_revision(survey.snapshot, survey.jobs[job]).reading.processes
+        processes = JobProcesses(survey.snapshot, job, survey.jobs[job].revision).writing()
         return {
             names.iri(name) for process in processes for step in process.steps for name in (*step.reads, *step.writes)
         }

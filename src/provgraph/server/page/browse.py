@@ -1,16 +1,17 @@
 """The web page's lists: the overview, browsing by namespace, search, and a job's datasets and records."""
 
 from collections import Counter
+from collections.abc import Iterable
 from itertools import islice
 from typing import NamedTuple
 
 from starlette.responses import Response
 
-from provgraph.api.hosting.browse import Browser
+from provgraph.api.hosting.browse import Browser, ListedDataset
 from provgraph.api.space import Space
 from provgraph.exports.diagram.sketch import split_name
 from provgraph.server.page.cache import ResultCache
-from provgraph.server.page.paging import Offset, page_response
+from provgraph.server.page.paging import PAGE, Offset, page_response
 from provgraph.server.responses import json_response
 from provgraph.server.routing import InSpace
 
@@ -27,18 +28,35 @@ class _Entry(NamedTuple):
     type: str
 
 
-_entries: ResultCache[list[_Entry]] = ResultCache(len, 500_000)
+class _Contents(NamedTuple):
+    """What a space holds. Documents may be millions, so they are only counted here."""
+
+    entries: list[_Entry]  # all but the documents
+    documents: dict[tuple[str, str], int]  # by namespace and model
+    sizes: dict[tuple[str, str], int]  # of the models, counting both
 
 
-def _all_entries(space: Space) -> list[_Entry]:
-    def sorted_entries() -> list[_Entry]:
-        entries = (
-            _Entry(namespace, *split_name(name, kind), name, iri, kind)
-            for iri, name, namespace, kind in Browser(space).datasets()
-        )
-        return sorted(entries, key=lambda e: (e.namespace.casefold(), e.model.casefold(), e.name.casefold()))
+_contents: ResultCache[_Contents] = ResultCache(lambda contents: len(contents.entries) + len(contents.sizes), 500_000)
 
-    return _entries.get(space, None, sorted_entries)
+
+def _contents_of(space: Space) -> _Contents:
+    def read() -> _Contents:
+        entries = _sorted(map(_entry, Browser(space).datasets()))
+        documents = {(namespace, name): count for namespace, name, count in Browser(space).folders()}
+        sizes = Counter((entry.namespace, entry.model) for entry in entries) + Counter(documents)
+        models = sorted(sizes, key=lambda model: (model[0].casefold(), model[1].casefold(), model))
+        documents = {model: documents[model] for model in models if model in documents}
+        return _Contents(entries, documents, {model: sizes[model] for model in models})
+
+    return _contents.get(space, None, read)
+
+
+def _entry(dataset: ListedDataset) -> _Entry:
+    return _Entry(dataset.namespace, *split_name(dataset.name, dataset.type), dataset.name, dataset.id, dataset.type)
+
+
+def _sorted(entries: Iterable[_Entry]) -> list[_Entry]:
+    return sorted(entries, key=lambda e: (e.namespace.casefold(), e.model.casefold(), e.name.casefold()))
 
 
 def browse(
@@ -53,25 +71,31 @@ def browse(
     if dataset is not None:
         columns = Browser(space).columns(dataset)
         items = [{"id": iri, "name": name, "type": "column"} for iri, name in columns.items()]
+    elif namespace is None or model is None:
+        counts: Counter[str] = Counter()
+        for (its_namespace, its_model), size in _contents_of(space).sizes.items():
+            if namespace in (None, its_namespace) and model in (None, its_model):
+                counts[its_namespace if namespace is None else its_model] += size
+        kind = "namespace" if namespace is None else "model"
+        items = [{"name": name, "type": kind, "count": count} for name, count in counts.items()]
     else:
-        entries = _all_entries(space)
-        inside = [entry for entry in entries if namespace in (None, entry.namespace) and model in (None, entry.model)]
-        if namespace is None or model is None:
-            kind = "namespace" if namespace is None else "model"
-            counts = Counter(getattr(entry, kind) for entry in inside)
-            items = [{"name": name, "type": kind, "count": count} for name, count in counts.items()]
-        else:
-            items = [{"id": entry.id, "name": entry.name, "type": entry.type} for entry in inside]
+        contents = _contents_of(space)
+        total = contents.sizes.get((namespace, model), 0)
+        inside = [entry for entry in contents.entries if (entry.namespace, entry.model) == (namespace, model)]
+        inside += map(_entry, Browser(space).documents(namespace, model, min(offset + PAGE, total)))
+        items = [{"id": entry.id, "name": entry.name, "type": entry.type} for entry in _sorted(inside)]
+        return page_response(items, offset, total=total)
     return page_response(items, offset)
 
 
 def overview(space: InSpace) -> Response:
     """For the web page: return the space's counts, its most connected datasets, and its first documents."""
-    entries = _all_entries(space)
+    entries, folders, sizes = _contents_of(space)
     edges = Browser(space).dataset_edges()
     feeds, reads = Counter(source for source, _ in edges), Counter(target for _, target in edges)
     connected = sorted(entries, key=lambda entry: -feeds[entry.id] - reads[entry.id])[:_BUSIEST]
     kinds = Counter(entry.type if entry.type in ("report", "document", "term") else "dataset" for entry in entries)
+    kinds["document"] += sum(folders.values())
     counts = {f"{kind}s": kinds[kind] for kind in ("dataset", "report", "document", "term")}
     busiest = [
         {
@@ -84,9 +108,9 @@ def overview(space: InSpace) -> Response:
         for entry in connected
         if feeds[entry.id] or reads[entry.id]
     ]
-    first = islice((entry for entry in entries if entry.type == "document"), _BUSIEST)
-    documents = [{"id": entry.id, "name": entry.full_name, "namespace": entry.namespace} for entry in first]
-    namespaces = len({entry.namespace for entry in entries})
+    first = islice((first for folder in folders for first in Browser(space).documents(*folder, _BUSIEST)), _BUSIEST)
+    documents = [{"id": entry.id, "name": entry.name, "namespace": entry.namespace} for entry in first]
+    namespaces = len({namespace for namespace, _ in sizes})
     return json_response({"counts": {"namespaces": namespaces, **counts}, "busiest": busiest, "documents": documents})
 
 

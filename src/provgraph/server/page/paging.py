@@ -14,7 +14,12 @@ _T = TypeVar("_T")
 
 
 def page_response(
-    items: Sequence[_T], offset: int, as_json: Callable[[_T], object] = lambda item: item, size: int = PAGE
+    items: Sequence[_T],
+    offset: int,
+    as_json: Callable[[_T], object] = lambda item: item,
+    size: int = PAGE,
+    total: int | None = None,
 ) -> Response:
-    """Return one page of a list, with the length of the whole list."""
-    return json_response({"total": len(items), "items": [as_json(item) for item in items[offset : offset + size]]})
+    """Return one page of a list, with the length of the whole list, which is `total` if only its start is given."""
+    page = [as_json(item) for item in items[offset : offset + size]]
+    return json_response({"total": len(items) if total is None else total, "items": page})
