@@ -8,12 +8,15 @@ import gc
 import json
 import logging
 import os
+import resource
 import signal
 import sys
 import time
 from functools import partial
 
 LIMIT = 10  # seconds for one script
+MEMORY_LIMIT = 2 << 30  # bytes, for a tool in COMPILED
+COMPILED = ("openlineage", "polyglot")  # a signal handler cannot interrupt these
 
 
 def provgraph(tables):
@@ -84,6 +87,35 @@ def sqllineage(tables):
     )
 
 
+def openlineage(_):
+    """It takes no schemas, so it cannot expand `*` or place a bare column among several tables."""
+    from openlineage_sql import parse
+
+    return lambda _, text: sum(len(column.lineage) for column in parse([text], dialect="postgres").column_lineage)
+
+
+def polyglot(tables):
+    """With all of a statement's columns in one call, and only the tables that it names, as it reads them each time."""
+    from polyglot_sql import openlineage_column_lineage
+
+    schemas = [
+        {
+            **dict(zip(("name", "schema"), reversed(table.split(".")), strict=False)),
+            "columns": [{"name": name, "type": kind} for name, kind in columns.items()],
+        }
+        for table, columns in tables.items()
+    ]
+
+    def edges(_, text):
+        lowered = text.lower()
+        schema = {"tables": [table for table in schemas if table["name"] in lowered]}
+        options = {"dialect": "postgres", "producer": "benchmark", "datasetNamespace": "db", "schema": schema}
+        facet = openlineage_column_lineage(text, options)["facet"]
+        return sum(len(column["inputFields"]) for column in facet["fields"].values())
+
+    return edges
+
+
 def _qualified(table):
     return table if "." in table else f"public.{table}"
 
@@ -94,6 +126,8 @@ TOOLS = {
     "sqlglot": sqlglot,
     "datahub": datahub,
     "sqllineage": sqllineage,
+    "openlineage": openlineage,
+    "polyglot": polyglot,
 }
 
 
@@ -103,6 +137,21 @@ class TooSlow(BaseException):
 
 def too_slow(*_):
     raise TooSlow
+
+
+def finishes(edges, name, text):
+    """Whether a compiled tool stays within the limits on a script. It is tried in a process of its own."""
+    if not (child := os.fork()):
+        try:
+            os.close(2)  # it says so when it runs out of memory
+            resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+            resource.setrlimit(resource.RLIMIT_CPU, (LIMIT, LIMIT))
+            resource.setrlimit(resource.RLIMIT_AS, (MEMORY_LIMIT, MEMORY_LIMIT))
+            edges(name, text)
+            os._exit(0)
+        finally:
+            os._exit(1)
+    return os.waitpid(child, 0)[1] == 0
 
 
 def timed(edges, name, text):
@@ -125,8 +174,11 @@ if __name__ == "__main__":
     results = {}
     for corpus, (tables, scripts) in json.load(sys.stdin).items():
         edges = TOOLS[sys.argv[1]](tables)
+        failed = {name for name, text in scripts.items() if sys.argv[1] in COMPILED and not finishes(edges, name, text)}
         table, columns = min(tables.items())
         assert edges("first", f"CREATE TABLE warm AS SELECT {next(iter(columns))} FROM {table}")  # pays for imports
         gc.collect()
-        results[corpus] = {name: timed(edges, name, text) for name, text in scripts.items()}
+        results[corpus] = {
+            name: (0, 0) if name in failed else timed(edges, name, text) for name, text in scripts.items()
+        }
     json.dump(results, sys.stdout)
