@@ -32,7 +32,12 @@ def all_edges(objects: Objects, whole: bool = True, with_documents: bool = True)
         for space, member in (objects.members if with_documents else ())
         for edge in current_edges(Objects(member) if space else objects)
     ]
-    return sorted([*_indexed_edges(objects, None, None, whole), *documents], key=_by_name)
+    return sorted([*_indexed_edges(objects, None, None, whole), *documents], key=by_name)
+
+
+def edges_into(objects: Objects, datasets: set[str]) -> list[Edge]:
+    """Return the edges into some datasets, with whole expressions. The datasets at both ends must be fetched."""
+    return _indexed_edges(objects, datasets, None, whole=True)
 
 
 def detailed(objects: Objects, keys: Iterable[Key]) -> list[Edge]:
@@ -145,7 +150,8 @@ def reported_key(space: str | None, job: str, key: Key, traits: EdgeTraits) -> t
     return space, job, key, traits.assumed, identity_of(traits)
 
 
-def _by_name(edge: Edge) -> tuple[str, ...]:
+def by_name(edge: Edge) -> tuple[str, ...]:
+    """Return a sort key that orders edges by the names of their targets, and then of their sources."""
     target = (edge.target_namespace, edge.target_dataset, edge.target_column or "")
     return (
         *target,

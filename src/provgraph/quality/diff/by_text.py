@@ -1,8 +1,9 @@
 """Finds dependencies that leave no edge and no reference, by searching the text of SQL files."""
 
 import re
+from collections import defaultdict
 from collections.abc import Collection, Iterator
-from functools import cache
+from functools import cache, cached_property
 from typing import NamedTuple
 
 from provgraph.model.facts import facts_of
@@ -11,7 +12,7 @@ from provgraph.model.quality import Remark
 from provgraph.model.routines import Signature
 from provgraph.quality.diff.changes import Change, removal
 from provgraph.quality.diff.script_removals import NAME, UNDOING
-from provgraph.quality.diff.states import State, word
+from provgraph.quality.diff.states import State, word, words_in
 from provgraph.readers.sql import lexer
 from provgraph.records.terms import dataset_iri
 
@@ -122,7 +123,15 @@ class Texts:
                         yield use._replace(is_sure=use.is_sure and count is not None)
 
     def _scripts_with(self, name: str) -> list[str]:
-        return [job for job in self._scripts if self._after.lines_with(job, name)]
+        return self._scripts_by_word.get("".join(words_in(name)[-1:]), [])
+
+    @cached_property
+    def _scripts_by_word(self) -> dict[str, list[str]]:
+        scripts = defaultdict(list)
+        for job in self._scripts:
+            for token in set(words_in(self._after.text(job))):
+                scripts[token].append(job)
+        return scripts
 
     def _use(self, job: str, offset: int, removed: tuple[str, int] | None) -> Iterator[Use]:
         """Yield the use at an offset if it still matters.

@@ -30,13 +30,38 @@ class Change:
         self.hunks = cache(self._hunks)
         self._edited_words = cache(self._words_in_hunks)
         self.problems = dict(self._new_problems())  # by job
-        self.added = {iri for iri in after.existing - before.existing if after.objects.has(iri)}
-        self.removed = {iri for iri in before.existing - after.existing if before.objects.has(iri)}
-        kept = before.existing & after.existing
-        unlisted = [iri for iri in kept if is_column(iri) and iri not in after.declared and after.feeds(iri)]
-        self.removed |= set(filter(self._is_only_written, unlisted))
-        while conjured := {iri for iri in unlisted if iri not in self.removed and self._exists_only_by_star(iri)}:
-            self.removed |= conjured
+        self.touched = before.differences(after)  # the datasets outside of which only a `*` passes a change on
+        old, new = (self._existing(state) for state in (before, after))
+        self.added = {iri for iri in new - old if after.objects.has(iri)}
+        self.removed = {iri for iri in old - new if before.objects.has(iri)}
+        self.removed |= {iri for iri in old & new if self._is_unlisted(iri) and self._is_only_written(iri)}
+        self._remove_conjured(old & new)
+        self.kept = old - self.removed  # of the touched datasets
+        self._origins: dict[str, str] = {}
+
+    def _existing(self, state: State) -> set[str]:
+        state.existing.fetch(self.touched)
+        state.inputs.fetch(self.touched)
+        return {iri for dataset in self.touched for iri in state.existing.members(dataset)}
+
+    def _is_unlisted(self, iri: str) -> bool:
+        """Return whether a column of both sides is now only filled, and in no definition."""
+        before, after = self.before, self.after
+        if not is_column(iri) or iri in after.declared:
+            return False
+        return bool(after.feeds(iri)) and iri in before.existing and iri in after.existing
+
+    def _remove_conjured(self, candidates: set[str]) -> None:
+        """Remove the columns that exist only by a `*`: among the candidates, and wherever a removed one leads."""
+        outputs, removed = self.after.outputs, set(self.removed)
+        while candidates or removed:
+            outputs.fetch(map(dataset_iri, removed))
+            candidates |= {edge.target_id for iri in removed for edge in outputs[iri]}
+            removed = {
+                iri for iri in candidates - self.removed if self._is_unlisted(iri) and self._exists_only_by_star(iri)
+            }
+            self.removed |= removed
+            candidates = set()
 
     def _is_only_written(self, column: str) -> bool:
         """Return whether a table's definition no longer lists the column, though another job still fills it."""
@@ -89,13 +114,19 @@ class Change:
     def cause(self, column: str) -> str | None:
         """Return the first added or removed object that a `*` passes on to an added or removed column."""
         state, alike = (self.before, self.removed) if column in self.removed else (self.after, self.added)
-        chain = [column]
-        while is_column(chain[-1]) and (edges := state.feeds(chain[-1])) and all(map(is_star, edges)):
-            sources = (iri for edge in edges for iri in (dataset_iri(edge.source_id), edge.source_id))
-            if not (source := next((iri for iri in sources if iri in alike and iri not in chain), None)):
+        chain, last, has_cycle = {column}, column, False
+        while is_column(last) and (has_cycle or last not in self._origins):
+            edges = state.feeds(last)
+            ends = (iri for edge in edges for iri in (dataset_iri(edge.source_id), edge.source_id))
+            sources = [iri for iri in ends if iri in alike] if all(map(is_star, edges)) else []
+            has_cycle |= bool(sources) and sources[0] in chain
+            if not (source := next((iri for iri in sources if iri not in chain), None)):
                 break
-            chain.append(source)
-        return chain[-1] if chain[1:] else None
+            chain.add(last := source)
+        if not has_cycle:  # in one, the answer depends on where the chain starts
+            last = self._origins.get(last, last)
+            self._origins |= dict.fromkeys(chain, last)
+        return last if last != column else None
 
     def _hunks(self, job: str) -> list[Hunk]:
         old, new = (state.lines(job) for state in (self.before, self.after))

@@ -4,8 +4,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 
-from provgraph.lineage import trace as traces
 from provgraph.lineage.sides import Side, Sides
+from provgraph.lineage.trace import GC_THRESHOLD
+from provgraph.model.garbage_collection import rarer_collections
 from provgraph.model.lineage import DATA, Problem
 from provgraph.model.load_report import FileReport
 from provgraph.model.quality import Diff, Difference, Need, Remark
@@ -23,6 +24,7 @@ from provgraph.quality.diff.undefined import undeclared_sources, undefined_table
 from provgraph.records.terms import dataset_iri, is_column
 
 
+@rarer_collections(GC_THRESHOLD)
 def compare(sides: Sides, others: Sequence[Side] = (), job: str | None = None) -> Diff:
     """Return what differs between two sides, and what that breaks.
 
@@ -63,7 +65,7 @@ class _Comparison:
             job for difference in (*self._differences.values(), *routines) for job in difference.breaks
         } | sources.keys()
         broken |= {job for job, problems in change.problems.items() if not all(map(asks_for_ddl, problems))}
-        for iri in sorted(filter(change.is_kept, before.existing)):
+        for iri in sorted(change.kept):
             if (
                 after.objects.has(iri)
                 and before.objects.has(iri)
@@ -372,9 +374,10 @@ def _downstream(iri: str, states: Sequence[State]) -> tuple[list[Node], list[Ref
     nodes: dict[str, Node] = {}
     references: dict[Reference, None] = {}
     for state in (state for state in states if state.objects.has(iri) and state.users(dataset_iri(iri))):
-        trace = traces.trace(state.objects, iri, False, "complete", None, None)
-        references |= dict.fromkeys(trace.references)
-        for node in (node for node in trace.nodes if node.depth):
+        reached, named = state.impact(iri)
+        references |= dict.fromkeys(named)
+        for node in reached:
             if node.id not in nodes or (node.via, nodes[node.id].via) == ("data", "control"):
                 nodes[node.id] = node
-    return sorted(nodes.values(), key=lambda node: (node.via != "data", node.depth, node.name)), list(references)
+    in_order = sorted(nodes.values(), key=lambda node: (node.via != "data", node.depth, node.name, node.id))
+    return in_order, list(references)

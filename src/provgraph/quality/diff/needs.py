@@ -5,7 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property
 from math import inf
 
 from provgraph.model.lineage import ROW_CONTROL, Problem
@@ -31,22 +31,30 @@ class Needs:
     def __init__(self, change: Change) -> None:
         self._change, self._before, self._after = change, change.before, change.after
         self.explained: set[tuple[str, Problem]] = set()  # the new problems that a removal accounts for
+        self._passed_to, self._own_needs = cache(self._star_targets), cache(self._of_one_removed)
 
     def of_removed(self, removed: str) -> list[Need]:
         """Return what needs a removed object. A `*` passes the removal on to whoever reads its result."""
-        reached = [removed]
-        for iri in reached:
-            reached += {edge.target_id for edge in self._before.outputs[iri] if self._passes_on(edge)} - {*reached}
+        reached, seen = [removed], {removed}
         needs: list[Need] = []
         for iri in reached:
-            needs += self._uses(iri, writes=not is_column(iri) or iri in self._before.declared)
-            needs += self._failures(iri)
-            needs += self._uses_of_namesakes(iri)
-            needs += (*self._tests_of(iri), *self._keys_of(iri)) if is_column(iri) else ()
+            needs += self._own_needs(iri)
+            for target in self._passed_to(iri):
+                if target not in seen:
+                    seen.add(target)
+                    reached.append(target)
         if not is_column(removed):  # an edge between tables has the line of its statement
             name = self._before.objects[removed].dataset.rpartition(".")[2]
             needs = [self._at_name(need, name) if need.kind in ("job", "model") else need for need in needs]
         return self._completed(needs, reached)
+
+    def _star_targets(self, iri: str) -> list[str]:
+        return [edge.target_id for edge in self._before.outputs[iri] if self._passes_on(edge)]
+
+    def _of_one_removed(self, iri: str) -> list[Need]:
+        needs = list(self._uses(iri, writes=not is_column(iri) or iri in self._before.declared))
+        needs += (*self._failures(iri), *self._uses_of_namesakes(iri))
+        return [*needs, *self._tests_of(iri), *self._keys_of(iri)] if is_column(iri) else needs
 
     def _at_name(self, need: Need, name: str) -> Need:
         return replace(need, line=self._after.line_of(need.job, name, need.line) or need.line) if need.line else need
@@ -247,8 +255,11 @@ class Needs:
     def _built_on(self, origins: list[str], needs: list[Need]) -> Iterator[Need]:
         """Yield the tests, measures, metrics and reports further down, which fail or go stale with those needs."""
         before, after, jobs = self._before, self._after, {need.job for need in needs}
+        if not needs:
+            return
         starts = {member for iri in origins for member in before.with_columns(iri)}
-        pending = [(iri, all(need.assumed for need in needs)) for iri in sorted(starts)] if needs else []
+        all_assumed = all(need.assumed for need in needs)
+        pending = [(iri, all_assumed) for iri in sorted(starts) if not jobs.isdisjoint(before.readers[iri])]
         seen = set(starts)
         for iri, assumed in pending:
             if iri not in starts and is_column(iri):

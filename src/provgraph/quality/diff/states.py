@@ -3,31 +3,34 @@
 import re
 from bisect import bisect_right
 from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from sys import maxsize
-from typing import NamedTuple
+from typing import Generic, NamedTuple, TypeVar
 
-from provgraph.index.canonical_names import naming
 from provgraph.index.jobs import failures, job_states
+from provgraph.index.rows import ReferenceRow
+from provgraph.index.use_outline import UseOutline
 from provgraph.index.uses import dataset_uses, job_datasets, references_in
 from provgraph.lineage.catalog.space_catalog import INFERENCE, SpaceCatalog
-from provgraph.lineage.edges import all_edges
+from provgraph.lineage.edges import by_name, edges_into
 from provgraph.lineage.objects import Objects
 from provgraph.lineage.sides import Side
 from provgraph.model.errors import ProvgraphError
 from provgraph.model.lineage import COPY, DATA, RETIRED, SEMANTIC
 from provgraph.model.migrations import JOURNAL
 from provgraph.model.names import Column, Name
-from provgraph.model.results import Edge
+from provgraph.model.results import Edge, Node, Reference
 from provgraph.model.routines import SIGNATURE
+from provgraph.model.schemas import Shape
+from provgraph.quality.diff.impacts import Impacts
 from provgraph.readers.files.companions import Nearby
 from provgraph.readers.files.text import decode
 from provgraph.readers.projects.dbt.jobs import listing_of
 from provgraph.readers.projects.dbt.nodes import DbtNode
 from provgraph.readers.registry import Source
 from provgraph.readers.sql import lexer
-from provgraph.records.documents.names import is_versioned
 from provgraph.records.terms import dataset_iri, script_iri
 
 PUBLISHED = ("model", "report")  # the types of dataset that hold measures, metrics and the fields of reports
@@ -35,6 +38,7 @@ PUBLISHED = ("model", "report")  # the types of dataset that hold measures, metr
 _STAR = re.compile(r"(?:^|\.)\*(?:$| (?:except|exclude|replace|rename)\b)", re.IGNORECASE)
 _NAME = re.compile(rf"(?:(?:[^\W\d]\w*+|{lexer.QUOTED_NAME})\.?)+")
 _CAST = re.compile(r"(?:TRY_|SAFE_)?CAST\((.+) AS ([\w ]+(?:\([\w, ]+\))?)\)", re.IGNORECASE | re.DOTALL)
+_V = TypeVar("_V")
 
 
 class JobReference(NamedTuple):
@@ -45,66 +49,128 @@ class JobReference(NamedTuple):
     statement: str  # its operation and name, if it writes nothing
 
 
+class ByObject(Generic[_V]):
+    """A value for each object, which `read` gives for some datasets and their columns when one is first asked for."""
+
+    def __init__(self, read: Callable[[set[str]], Iterable[tuple[str, _V]]], default: Callable[[], _V]) -> None:
+        self._read, self._default = read, default
+        self._values: dict[str, _V] = {}
+        self._members: dict[str, list[str]] = {}  # of each dataset that has been read, the objects with a value
+
+    def fetch(self, datasets: Iterable[str]) -> None:
+        """Read some datasets together, which is quicker than one by one."""
+        if missing := {dataset for dataset in datasets if dataset not in self._members}:
+            values = dict(self._read(missing))
+            self._values |= values
+            self._members |= {dataset: [] for dataset in missing}
+            for iri in values:
+                self._members[dataset_iri(iri)].append(iri)
+
+    def members(self, dataset: str) -> list[str]:
+        """Return those of a dataset and its columns that have a value."""
+        self.fetch([dataset])
+        return self._members[dataset]
+
+    def __contains__(self, iri: str) -> bool:
+        if iri not in self._values and (dataset := dataset_iri(iri)) not in self._members:
+            self.fetch([dataset])
+        return iri in self._values
+
+    def __getitem__(self, iri: str) -> _V:
+        return self._values[iri] if iri in self._values or iri in self else self._default()
+
+
 class State:
-    """One side of a comparison, with its edges, definitions and jobs arranged for looking up."""
+    """One side of a comparison. Its edges and columns are read only for the datasets that are asked about."""
 
     def __init__(self, side: Side) -> None:
         self.snapshot = snapshot = side.snapshot
         self.label, self.files, self.file_of = side.label, side.files, side.file_of
         self.programs, self.dbt_parts = side.programs, side.dbt_parts
         self.objects = Objects(snapshot)
-        self.jobs = {state.name: state for state in job_states(snapshot.index).values() if state.status != RETIRED}
+        self.objects.fetch()
+        self.uses = UseOutline(snapshot.index)
+        in_force = {iri: state for iri, state in job_states(snapshot.index).items() if state.status != RETIRED}
+        self._names = {iri: state.name for iri, state in in_force.items()}
+        self.jobs = {state.name: state for state in in_force.values()}
         self.attempts = self.jobs | {state.name: state for state in failures(snapshot.index).values()}
-        self.inputs: defaultdict[str, list[Edge]] = defaultdict(list)
-        self.outputs: defaultdict[str, list[Edge]] = defaultdict(list)
-        self.readers: defaultdict[str, set[str]] = defaultdict(set)  # jobs, by object
-        self.writers: defaultdict[str, set[str]] = defaultdict(set)
-        self.references: defaultdict[str, list[JobReference]] = defaultdict(list)
+        self.inputs = ByObject[list[Edge]](self._read_inputs, list)
+        self.outputs = ByObject[list[Edge]](self._read_outputs, list)
+        self.readers = ByObject[set[str]](partial(_jobs_by_object, self.outputs), set)
+        self.writers = ByObject[set[str]](partial(_jobs_by_object, self.inputs), set)
+        self._reference_rows = ByObject[list[ReferenceRow]](self._read_reference_rows, list)
+        self.references = ByObject[list[JobReference]](self._read_references, list)
+        self.declared = ByObject[str](self._read_declared, str)  # what a definition lists, with its type if known
+        self.existing = ByObject[bool](self._read_existing, bool)
         self.naming_jobs: defaultdict[str, set[str]] = defaultdict(set)  # jobs, by dataset
+        for dataset, keys in self.uses.naming_assertions.items():
+            self.naming_jobs[dataset] = {self._names[job] for job, _ in keys if job in self._names}
         self.creators: defaultdict[str, set[str]] = defaultdict(set)
         self.definers: defaultdict[str, set[str]] = defaultdict(set)  # those that alter it too
         self.routines: dict[Name, str] = {}  # with the job that defines each
-        self.declared: dict[str, str] = {}  # what a definition lists, each with its type if that is known
         self.gone: dict[str, Column] = {}  # what migrations have removed, as `Shape.gone` gives it
         self.migrations: set[str] = set()  # jobs
         self.complete: set[str] = set()  # the datasets whose columns are all known
+        self._shapes: defaultdict[str, dict[Name, Shape]] = defaultdict(dict)  # by dataset, under its written names
+        self._edges_from: defaultdict[str, list[Edge]] = defaultdict(list)  # by dataset, among the inputs read so far
         self.text = cache(self._text)
         self.lines = cache(lambda job: self.text(job).split("\n"))
         self._lines_by_word = cache(self._words)
         self._starts = cache(lambda job: sorted(statement.line for statement in self.files[job].statements))
-        self._add_edges()
-        self._add_uses()
         self._add_definitions()
-        # A definition outweighs a write to a column that it lacks.
-        written = (iri for iri, edges in self.inputs.items() if edges and dataset_iri(iri) not in self.complete)
-        self.existing = {member for iri in written for member in (iri, dataset_iri(iri))} | self.declared.keys()
-        self.existing -= self.gone.keys() - self.declared.keys()
 
-    def _add_edges(self) -> None:
-        for edge in all_edges(self.objects):
-            if edge.kind != SEMANTIC and not is_versioned(edge.target_id):
-                for jobs, iri in ((self.readers, edge.source_id), (self.writers, edge.target_id)):
-                    jobs[iri].add(edge.job)
-                    jobs[dataset_iri(iri)].add(edge.job)
-                self.outputs[edge.source_id].append(edge)
-                self.inputs[edge.target_id].append(edge)
+    def _read_inputs(self, datasets: set[str]) -> Iterable[tuple[str, list[Edge]]]:
+        inputs = defaultdict(list)
+        for edge in sorted(edges_into(self.objects, datasets), key=by_name):
+            if edge.kind != SEMANTIC:
+                inputs[edge.target_id].append(edge)
+                self._edges_from[dataset_iri(edge.source_id)].append(edge)
+        return inputs.items()
 
-    def _add_uses(self) -> None:
-        names = {str(script_iri(name)): name for name in self.jobs}
-        for reference in references_in(self.snapshot.index):
-            for iri in {reference.object, dataset_iri(reference.object)} if reference.job in names else ():
-                self.references[iri].append(JobReference(names[reference.job], reference.line, reference.statement))
-        for dataset, use in dataset_uses(self.snapshot.index):
-            if not (job := names.get(use["job"])):
+    def _read_outputs(self, datasets: set[str]) -> Iterable[tuple[str, list[Edge]]]:
+        self.inputs.fetch(self.uses.fed_by(datasets))
+        outputs = defaultdict(list)
+        for dataset in datasets:
+            for edge in sorted(self._edges_from[dataset], key=by_name):
+                outputs[edge.source_id].append(edge)
+        return outputs.items()
+
+    def _read_reference_rows(self, datasets: set[str]) -> Iterable[tuple[str, list[ReferenceRow]]]:
+        rows = defaultdict(list)
+        for row in references_in(self.snapshot.index, datasets):
+            for iri in {row.object, dataset_iri(row.object)}:
+                rows[iri].append(row)
+        return rows.items()
+
+    def _read_references(self, datasets: set[str]) -> Iterator[tuple[str, list[JobReference]]]:
+        self._reference_rows.fetch(datasets)
+        for iri in (iri for dataset in datasets for iri in self._reference_rows.members(dataset)):
+            rows = (row for row in self._reference_rows[iri] if row.job in self._names)
+            yield iri, [JobReference(self._names[row.job], row.line, row.statement) for row in rows]
+
+    def _read_declared(self, datasets: set[str]) -> Iterator[tuple[str, str]]:
+        for dataset, use in dataset_uses(self.snapshot.index, datasets):
+            if use["type"] not in PUBLISHED or not (job := self._names.get(use["job"])):
                 continue
-            self.naming_jobs[dataset].add(job)
-            only_reads = job in self.users(dataset) and job not in self.writers[dataset]
             # A report may name a field that its model lacks. A dbt project names only those that it has.
-            if use["type"] in PUBLISHED and (self.jobs[job].reader == "dbt" or not only_reads):
-                self.declared |= dict.fromkeys((dataset, *use["columns"]), "")
+            if self.jobs[job].reader == "dbt" or job in self.writers[dataset] or job not in self.users(dataset):
+                yield from ((iri, "") for iri in (dataset, *use["columns"]))
+        for dataset in datasets:
+            for name, shape in self._shapes.get(dataset, {}).items():
+                yield dataset, ""
+                yield from ((self.iri(name.child(column.key)), column.type) for column in shape.columns)
+
+    def _read_existing(self, datasets: set[str]) -> Iterator[tuple[str, bool]]:
+        """Yield what is declared or written. A definition outweighs a write to a column that it lacks."""
+        self.declared.fetch(datasets)
+        self.inputs.fetch(datasets - self.complete)
+        for dataset in datasets:
+            if dataset not in self.complete and (written := self.inputs.members(dataset)):
+                yield from ((iri, True) for iri in (dataset, *written) if iri not in self.gone)
+            yield from ((iri, True) for iri in self.declared.members(dataset))
 
     def _add_definitions(self) -> None:
-        names = naming(self.snapshot.index)
+        names = self.uses.naming
         catalog = SpaceCatalog({name: state.definitions for name, state in self.jobs.items()}, names.mappings.declared)
         catalog.replace(INFERENCE, catalog.inferences())
         self._key, self.iri = catalog.key, names.iri
@@ -123,10 +189,37 @@ class State:
                 if name.routine_suffix == SIGNATURE:
                     self.routines[catalog.key(name)] = job
             if self.objects.has(iri) and len(self.definers[iri]) == 1:
-                self.declared |= {iri: ""} | {
-                    names.iri(name.child(column.key)): column.type for column in shape.columns
-                }
+                self._shapes[iri][name] = shape
                 self.complete |= {iri} if shape.complete else set()
+
+    def differences(self, other: "State") -> set[str]:
+        """Return the datasets whose edges, uses or definitions may be different in another state."""
+        revised = {
+            str(script_iri(job))
+            for first, second in ((self.attempts, other.attempts), (self.jobs, other.jobs))
+            for job in first.keys() | second.keys()
+            if job not in first or job not in second or first[job].revision != second[job].revision
+        }
+        datasets = self.uses.differences(other.uses, revised)
+        datasets |= {dataset_iri(iri) for iri in self.gone.keys() ^ other.gone.keys()}
+        for first, second in ((self._shapes, other._shapes), (self.creators, other.creators)):
+            datasets |= {iri for iri in first.keys() | second.keys() if first.get(iri) != second.get(iri)}
+        return datasets
+
+    @cached_property
+    def _impacts(self) -> Impacts:
+        return Impacts(self.objects, self.uses)
+
+    def impact(self, iri: str) -> tuple[list[Node], list[Reference]]:
+        """Return what depends on an object, by data or control, and the statements that name any of that."""
+        reached = self._impacts.of(iri)
+        nodes = list(map(reached.nodes.describe, reached.nodes.depths))
+        self._reference_rows.fetch(map(reached.walk.lookup.dataset_of, reached.nodes.depths))
+        named = sorted(
+            (node for node in nodes if node.id in self._reference_rows),
+            key=lambda node: (node.id != iri, node.depth, node.dataset, node.column or "", node.id),
+        )
+        return [node for node in nodes if node.depth], reached.references(node.id for node in named) if named else []
 
     def writes_anything(self, job: str) -> bool:
         iri = script_iri(job)
@@ -153,7 +246,7 @@ class State:
     def declared_type(self, column: str) -> str:
         """Return the type that DDL gives a column, or else the cast that makes it."""
         types = {_cast_in(edge.expression or "") for edge in self.feeds(column)}
-        return self.declared.get(column) or (types.pop() if len(types) == 1 else "")
+        return self.declared[column] or (types.pop() if len(types) == 1 else "")
 
     def type_of(self, column: str) -> str:
         """Return a column's own type, or else that of the column that it copies."""
@@ -217,6 +310,17 @@ class State:
             with suppress(ProvgraphError):
                 return decode(self.snapshot.log.original(self.snapshot.space, state.content), state.settings.encoding)
         return ""
+
+
+def _jobs_by_object(edges: ByObject[list[Edge]], datasets: set[str]) -> Iterable[tuple[str, set[str]]]:
+    """Return the jobs that give each object's edges. A dataset has those of its columns too."""
+    edges.fetch(datasets)
+    jobs = defaultdict(set)
+    for dataset in datasets:
+        for iri in edges.members(dataset):
+            jobs[iri] |= (own := {edge.job for edge in edges[iri]})
+            jobs[dataset] |= own
+    return jobs.items()
 
 
 def is_star(edge: Edge) -> bool:

@@ -100,8 +100,9 @@ def embedded_ddl(change: Change) -> Iterator[Remark]:
         lines = (number for number, line in enumerate(text.splitlines(), 1) if line not in old and _DDL.search(line))
         if line := next(lines, None):
             words = set(words_in(text))
-            used = (after.objects[iri].dataset for iri in after.objects.datasets if after.users(iri))
-            if names := sorted(name for name in used if name.rpartition(".")[2].casefold() in words):
+            tables = (after.objects[iri] for iri in after.objects.datasets)
+            named = (table for table in tables if table.dataset.rpartition(".")[2].casefold() in words)
+            if names := sorted(table.dataset for table in named if after.users(table.id)):
                 yield Remark(after.file_of(job), line, f"it seems to alter {abbreviated_list(names)}, and is not read.")
 
 

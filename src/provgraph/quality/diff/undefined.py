@@ -1,7 +1,7 @@
 """Finds reads of tables that nothing defines, where that is a mistake and not just a source without DDL."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from provgraph.model.quality import Remark
 from provgraph.quality.diff.changes import Change
@@ -14,23 +14,27 @@ from provgraph.records.terms import is_column
 def undeclared_sources(change: Change) -> dict[str, list[Remark]]:
     """Return, by job, the calls of dbt's `source` that no YAML file declares, unless that was so before."""
     before, after = change.before, change.after
-    earlier = {ref.within for _, ref in _undeclared(before)}
+    calls = list(_undeclared(after, (iri for iri in _tables(after) if iri in change.touched)))
+    if not calls or not any(_yaml_jobs(before, iri) for iri in list(before.naming_jobs)):
+        return {}
+    earlier = {ref.within for _, ref in _undeclared(before, _tables(before))}
     remarks = defaultdict(list)
-    for job, ref in _undeclared(after) if any(_yaml_jobs(before, iri) for iri in list(before.naming_jobs)) else ():
+    for job, ref in calls:
         if ref.within not in earlier and change.covers(job) and not after.has_failed_yaml():
             message = f"it needs the source {ref.within}.{ref.name}, which no YAML file declares."
             remarks[job].append(Remark(after.file_of(job), after.line_of(job, ref.name), message))
     return remarks
 
 
-def _undeclared(state: State) -> Iterator[tuple[str, Ref]]:
+def _undeclared(state: State, tables: Iterable[str]) -> Iterator[tuple[str, Ref]]:
     """Yield each job and undeclared source. The reader takes such a source for the table that its call spells."""
-    for iri in _tables(state):
+    for iri in tables:
         name = f".{state.objects[iri].dataset}".casefold()
-        for job in sorted(state.users(iri)) if not _yaml_jobs(state, iri) else ():
-            refs = refs_in(state.text(job)) if job in state.jobs and state.jobs[job].reader == "dbt" else []
-            sources = (ref for ref in refs if ref.function == "source")
-            yield from ((job, ref) for ref in sources if name.endswith(f".{ref.within}.{ref.name}".casefold()))
+        for job in sorted(state.naming_jobs[iri]) if not _yaml_jobs(state, iri) else ():
+            for ref in refs_in(state.text(job)) if state.jobs[job].reader == "dbt" else ():
+                is_named = ref.function == "source" and name.endswith(f".{ref.within}.{ref.name}".casefold())
+                if is_named and job in state.users(iri):
+                    yield job, ref
 
 
 def _yaml_jobs(state: State, dataset: str) -> list[str]:
