@@ -7,7 +7,6 @@ from datetime import UTC, date, datetime
 import pytest
 
 import provgraph
-from provgraph.ingest.working_copies.scratch import scratch_store
 from provgraph.lineage import as_of, edges
 from provgraph.lineage.objects import Objects
 from provgraph.model.lineage import RETIRED, SEMANTIC, Process, ProcessEdge, Reading
@@ -15,7 +14,7 @@ from provgraph.model.names import Column, Dataset, Name
 from provgraph.model.times import parse_time
 from tests.events import at, event
 from tests.lineage.readings import copying, store
-from tests.support import arrows, names, write
+from tests.support import arrows, names
 
 
 def now():
@@ -100,15 +99,11 @@ def test_a_pruned_past_is_refused_or_marked(space, load):
     assert not space.lineage("t.x", as_of="now").pruned
 
 
-def test_view_by_log_position_and_scratch_store_leave_the_space_unchanged(space, load, tmp_path):
+def test_view_by_log_position_leaves_the_space_unchanged(space, load):
     load({"ddl.sql": "CREATE TABLE s (a int)", "t.sql": "CREATE TABLE t AS SELECT * FROM s"})
-    with scratch_store(space._store) as scratch:
-        write(tmp_path, {"ddl.sql": "CREATE TABLE s (b int)"})
-        provgraph.Space(scratch).load(["ddl.sql", "t.sql"], dialect="postgres")
-        assert arrows(provgraph.Space(scratch).edges()) == {"s.b -> t.b data"}
-    assert arrows(space.edges()) == {"s.a -> t.a data"}
     with space._reading() as snapshot:
         assert edges.all_edges(Objects(as_of.as_of(snapshot, 1))) == []
+    assert arrows(space.edges()) == {"s.a -> t.a data"}
 
 
 @pytest.fixture

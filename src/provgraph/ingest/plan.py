@@ -22,6 +22,7 @@ from provgraph.records.backlog import Backlog
 
 _MAX_READS = 50  # of one file, which only definitions that feed each other can reach
 _AHEAD = 64  # files that workers may read before their turn
+IN_A_CYCLE = Problem(1, "the columns of its tables and another file's are defined by each other, in a cycle.")
 
 Progress = Callable[[int, int, str], None]  # done, total, and what is being done
 
@@ -224,8 +225,7 @@ class Plan:
         """Read a file with an empty catalog. It then cannot go stale, which breaks a cycle."""
         given = self._with_earlier_work(endless.input, endless)
         alone = read_input(given, SpaceCatalog({}))
-        problem = Problem(1, "the columns of its tables and another file's are defined by each other, in a cycle.")
-        reading = replace(alone.reading, status="partial", problems=(problem, *alone.reading.problems))
+        reading = replace(alone.reading, status="partial", problems=(IN_A_CYCLE, *alone.reading.problems))
         return replace(alone, reading=reading, shapes={})
 
     def _is_current(self, outcome: Outcome) -> bool:

@@ -1,23 +1,24 @@
 """The two sides of a change, as `ingest.working_copies` loads them and `quality.diff` compares them."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from provgraph.index.update import INDEXER
+from provgraph.index.jobs import JobState, job_states
+from provgraph.index.scratch import scratch_index
 from provgraph.lineage.parse_report import parse_report
 from provgraph.model.load_report import JobReport
 from provgraph.model.quality import Remark
-from provgraph.storage.replay import copied
 from provgraph.storage.store import Snapshot
 
 
 @dataclass(slots=True)
 class Side:
-    """A space at one moment, with what is known of the files that it was read from."""
+    """A space at one moment, with what is known of the files that it was read from. Its graphs are not read."""
 
     snapshot: Snapshot
     label: str
+    in_force: Mapping[str, JobState]  # by the job's IRI; retired ones too
     files: Mapping[str, JobReport]  # by job
     file_of: Callable[[str], str] = str  # gives the path of a job's file
     programs: Mapping[str, str] = field(default_factory=dict)  # the text of skipped files that may hold SQL
@@ -25,9 +26,10 @@ class Side:
 
     @classmethod
     def of(cls, snapshot: Snapshot, label: str, copy: bool = False) -> "Side":
-        """Return a snapshot as a side. A `copy` stays as it is when more is loaded into the store."""
+        """Return a snapshot as a side. With `copy`, its index stays as it is when more is loaded into the store."""
+        in_force = job_states(snapshot.index)
         files = {file.path: file for file in parse_report(snapshot, None).files}
-        return cls(copied(snapshot, INDEXER) if copy else snapshot, label, files)
+        return cls(replace(snapshot, index=scratch_index(snapshot.index)) if copy else snapshot, label, in_force, files)
 
 
 class Sides(NamedTuple):

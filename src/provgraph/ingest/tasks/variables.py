@@ -5,13 +5,13 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import asdict
 from typing import Any
 
-from provgraph.index.jobs import JobState, failures, job_states
+from provgraph.index.jobs import JobState, job_states
 from provgraph.index.rows import search_key
 from provgraph.index.settings import Value, declared
 from provgraph.index.uses import dataset_uses, job_datasets
 from provgraph.ingest.hidden_variables import WithheldValues, revealed_text
 from provgraph.lineage.tasks import TASK, find_task, tasks_in
-from provgraph.model.secrets import MASK, withheld_digest, withheld_digests
+from provgraph.model.secrets import MASK, withheld_digest
 from provgraph.model.tasks import Task
 from provgraph.readers.redaction import variables_in
 from provgraph.readers.secrets import masked_text
@@ -32,15 +32,6 @@ def true_values(snapshot: Snapshot) -> dict[str, Value]:
 def task_to_run(snapshot: Snapshot, name: str) -> Task:
     """Return a task with its true values."""
     return Task(**_revealed(asdict(find_task(tasks_in(snapshot.index), name)), snapshot))
-
-
-def withheld_files(snapshot: Snapshot) -> dict[str, bytes]:
-    """Return the stored files that hold the values of jobs and tasks, which a copy of the space needs to read again."""
-    states = (*job_states(snapshot.index).values(), *failures(snapshot.index).values())
-    digests: set[str | None] = {digest for state in states for digest in withheld_digests(state.settings)}
-    for value in declared(snapshot.index, TASK).values():
-        digests.update(map(withheld_digest, _texts(value).values()))
-    return {digest: snapshot.log.original(snapshot.space, digest) for digest in digests if digest}
 
 
 def recorded(value: Value, in_names: Collection[tuple[str, str]], withheld_values: WithheldValues) -> Value:

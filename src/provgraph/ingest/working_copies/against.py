@@ -5,12 +5,12 @@ from contextlib import AbstractContextManager, closing, contextmanager
 from functools import partial
 from pathlib import Path
 
-from provgraph.index.update import INDEXER
 from provgraph.ingest.working_copies import layouts
 from provgraph.ingest.working_copies.dbt_artifacts import manifest_at
 from provgraph.ingest.working_copies.git import GitError, Repository
 from provgraph.ingest.working_copies.layouts import Layout
 from provgraph.ingest.working_copies.load_sides import ReadOptions, load_layout, staged
+from provgraph.ingest.working_copies.scratch_store import ScratchStore
 from provgraph.ingest.working_copies.stored_side import StoredSide
 from provgraph.lineage.sides import Sides
 from provgraph.model.errors import ProvgraphError, UsageError
@@ -53,7 +53,7 @@ def _from_files(
     lay_out: Callable[[Path], Layout], labels: tuple[str, str], options: ReadOptions, stored: StoredSide | None
 ) -> Iterator[Sides]:
     """Lay both sides out in a temporary folder, and load them into an empty store in memory."""
-    with staged() as stage, closing(Store(None, "default", INDEXER)) as scratch:
+    with staged() as stage, closing(ScratchStore()) as scratch:
         layout = lay_out(stage)
         options = stored.with_kept_options(options, layout) if stored else options
         with load_layout(scratch, layout, labels, options) as sides:

@@ -30,6 +30,7 @@ class Layout:
     prefix: str  # what the names of their jobs start with
     wanted: tuple[Callable[[str], bool], Callable[[str], bool]]  # the files to read of each, by their paths in it
     unchecked: list[Remark] = field(default_factory=list)
+    is_unchanged: bool = False  # the two are known to have the same files
 
     def shown(self, path: str) -> str:
         return f"{self.prefix}/{path}" if self.prefix else path
@@ -45,7 +46,8 @@ def of_revision(path: Path, repository: Repository, commit: str, stage: Path) ->
     folders = [folder.relative_to(top).as_posix() for folder in scope_of(path, top) if folder.is_relative_to(top)]
     wanted = _within(folders)
     layout = Layout(before, after, top, "", (wanted, wanted))
-    files = [*tracked, *repository.untracked()]
+    files = [*tracked, *(untracked := repository.untracked())]
+    layout.is_unchanged = not changed and not untracked
     if not any(map(wanted, (*files, *changed))) and not any(_within([name])(folders[0]) for name in tracked):
         raise ProvgraphError(f"git tracks nothing at {path}, so no revision has it. Compare it with a copy of its own.")
     submodules = [name for name in tracked if (top / name).is_dir() and not (top / name).is_symlink()]

@@ -9,8 +9,9 @@ from tempfile import TemporaryDirectory
 
 from provgraph.index import namespaces as mappings
 from provgraph.index.settings import declaration_records
-from provgraph.ingest.discover import NO_FORMAT
+from provgraph.ingest.discover import NO_FORMAT, SourceFile, discover_under
 from provgraph.ingest.kept_options import LoadOptions
+from provgraph.ingest.load import check_settings
 from provgraph.ingest.working_copies.layouts import Layout
 from provgraph.ingest.working_copies.scratch import load_as
 from provgraph.lineage.catalog.space_catalog import Namespaces
@@ -55,6 +56,10 @@ def load_layout(scratch: Store, layout: Layout, labels: tuple[str, str], options
         asked, workers = options.asked, options.workers
         return load_as(scratch, folder, layout.prefix, asked, workers, wanted, options.kept, options.only)
 
+    if layout.is_unchanged and _has_sources(layout, options):  # no file need be read to see that nothing changes
+        with scratch.reading() as snapshot:
+            yield Sides(Side.of(snapshot, labels[0]), Side.of(snapshot, labels[1]), False, layout.unchecked)
+        return
     with scratch.writing() as snapshot:
         namespaces = {name: dict(value) for name, value in options.namespaces.items()}
         scratch.append(snapshot, declaration_records(snapshot.index, mappings.KIND, namespaces), {})
@@ -71,6 +76,13 @@ def load_layout(scratch: Store, layout: Layout, labels: tuple[str, str], options
             side.dbt_parts = dbt_parts_in(report, folder, layout.prefix)
         unopened = _unstored_failures(new_report, after) - _unstored_failures(old_report, before)
         yield Sides(before, after, is_stored=False, unchecked=[*layout.unchecked, *sorted(unopened, key=str)])
+
+
+def _has_sources(layout: Layout, options: ReadOptions) -> bool:
+    """Check the options, and return whether the later folder has a file that provgraph reads."""
+    check_settings(options.asked.settings, options.workers)
+    entries = discover_under(layout.after, layout.prefix, options.asked.settings, layout.wanted[1])
+    return any(isinstance(entry, SourceFile) for entry in entries)
 
 
 def _unstored_failures(report: LoadReport, side: Side) -> set[Remark]:

@@ -1,62 +1,26 @@
-"""Copies a space into memory, and loads a working folder there in place of the one that it was read from."""
+"""Loads a working folder into a scratch store, in place of the one that it was read from."""
 
 import posixpath
-from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
-from provgraph.index.update import INDEXER
 from provgraph.ingest.discover import EventFile, SourceFile, discover_under, job_of
 from provgraph.ingest.kept_options import KeptOptions, LoadOptions
 from provgraph.ingest.load import check_settings, is_empty_folder, read_and_store, select_changed, with_default_dialect
 from provgraph.ingest.load_report import report_of
 from provgraph.ingest.own_exports import is_export_of
-from provgraph.ingest.plan import Selection, no_progress
+from provgraph.ingest.plan import IN_A_CYCLE, Selection, no_progress
 from provgraph.ingest.projects import is_under
+from provgraph.ingest.read_file import Input
 from provgraph.ingest.retire import NOT_IN_FOLDER, missing_jobs, reclassify
 from provgraph.ingest.stored_files import StoredFiles, is_demo
 from provgraph.ingest.tasks.run import run_task
-from provgraph.ingest.tasks.variables import withheld_files
-from provgraph.lineage.as_of import DOCUMENT_RECORDS, revisions_in_force
-from provgraph.lineage.originals import originals_of
+from provgraph.ingest.tasks.select_files import reason_to_read
 from provgraph.model.errors import ProvgraphError
 from provgraph.model.lineage import Settings
 from provgraph.model.load_report import LoadReport
 from provgraph.readers.registry import readers
-from provgraph.records.events import decode
-from provgraph.records.settings import declaration_job
-from provgraph.storage.log import CORRECTION, PRUNE, Entry
 from provgraph.storage.store import Store
-
-# A snapshot's log already shows the effect of these.
-_LOG_EDITS = {declaration_job(kind)[0] for kind in (PRUNE, CORRECTION)}
-_NOT_COPIED = ("import", "job", "step", *DOCUMENT_RECORDS)
-
-
-@contextmanager
-def scratch_store(store: Store) -> Iterator[Store]:
-    """Yield a store in memory that has the space's present lineage, to load files into and throw away.
-
-    It has the original files too, as a file is read again when a definition that it uses changes. It holds no
-    documents or earlier revisions, and its `root()` is not the store's.
-    """
-    revisions: defaultdict[str, list[Entry]] = defaultdict(list)
-    records = []
-    with store.reading() as source:
-        originals = withheld_files(source)
-        for entry in source.log.entries(source.space, until=source.head.sequence):
-            if entry.header.type == "revision":
-                revisions[entry.header.job].append(entry)
-            elif entry.header.type not in _NOT_COPIED and entry.header.job not in _LOG_EDITS:
-                records.append(decode(entry.header, entry.xml))
-        for entry, revision in (pair for entries in revisions.values() for pair in revisions_in_force(entries)):
-            records.append(decode(entry.header, entry.xml))
-            originals |= {digest: source.log.original(source.space, digest) for digest in originals_of(revision)}
-    with closing(Store(None, store.space, INDEXER)) as scratch:
-        with scratch.writing() as snapshot:
-            scratch.append(snapshot, records, originals)
-        yield scratch
 
 
 def run_task_on(store: Store, folder: Path, task: str) -> LoadReport:
@@ -112,11 +76,19 @@ def load_as(
             for entry in discovered
             if not (isinstance(entry, EventFile) or is_empty_folder(entry) or job_of(entry) in exports)
         ]
-        return select_changed(
+        selection = select_changed(
             entries,
             dict.fromkeys(missing_jobs([state.name for state in replaced], entries), NOT_IN_FOLDER),
             stored,
             asked.settings,
         )
+        inputs = {job: given for job, given in selection.inputs.items() if _may_read_differently(given, stored)}
+        return selection._replace(inputs=inputs)
 
     return report_of(read_and_store(store, select, no_progress, workers), {})
+
+
+def _may_read_differently(given: Input, stored: StoredFiles) -> bool:
+    """Return whether a file must be read. A load also reads each one that has problems, only to report them again."""
+    problems = stored.problems.get(given.source.job, ())
+    return bool(reason_to_read(stored, given)) or IN_A_CYCLE in problems or given.source.job in stored.failed

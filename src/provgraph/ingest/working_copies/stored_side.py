@@ -4,7 +4,7 @@ import json
 import posixpath
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
@@ -21,7 +21,8 @@ from provgraph.ingest.working_copies.load_sides import (
     programs_in,
     staged,
 )
-from provgraph.ingest.working_copies.scratch import load_as, run_task_on, scratch_store
+from provgraph.ingest.working_copies.scratch import load_as, run_task_on
+from provgraph.ingest.working_copies.scratch_store import ScratchStore
 from provgraph.lineage.sides import Side, Sides
 from provgraph.model.errors import ProvgraphError, UsageError
 from provgraph.model.lineage import Settings
@@ -91,9 +92,8 @@ class StoredSide:
             )
             return next(files, job)
 
-        with scratch_store(self._store) as scratch:
-            with scratch.reading() as snapshot:
-                before = Side.of(snapshot, "the store", copy=True)
+        with self._store.reading() as base, closing(ScratchStore(base)) as scratch:
+            before = Side.of(base, "the store")
             skipped = [self._read(scratch, counterpart, options) for counterpart in counterparts]
             programs = {job: text for texts, _ in skipped for job, text in texts.items()}
             with scratch.reading() as snapshot:
@@ -152,7 +152,7 @@ class StoredSide:
         file = PurePosixPath(manifest.name)
         folder = file.parent.parent if file.parent.name == "target" else file.parent
         prefix = str(folder if file.name == "manifest.json" else file.with_suffix(""))
-        with staged() as stage, scratch_store(self._store) as scratch:
+        with staged() as stage, self._store.reading() as base, closing(ScratchStore(base)) as scratch:
             (stage / "manifest.json").write_bytes(self._store.log().original(self._store.space_id(), manifest.content))
             layout = of_manifests(path.resolve(), stage / "manifest.json", stage, "" if prefix == "." else prefix)
             options = replace(options, kept={layout.shown("target/manifest.json"): manifest.settings}, only="dbt")

@@ -2,6 +2,7 @@
 
 from datetime import date, datetime
 
+from provgraph.index.current_graph import tables_only
 from provgraph.lineage.as_of import as_of
 from provgraph.lineage.jobs import find_job
 from provgraph.lineage.sides import Side, Sides
@@ -27,8 +28,9 @@ def between(snapshot: Snapshot, before: Point, after: Point, job: str | None) ->
         before = (max(sequences) if after is None else after) - 1
         after = before + 1
     (first, first_label), (last, last_label) = (_point(snapshot, point, name, sequences) for point in (before, after))
-    old, new = as_of(snapshot, first), as_of(snapshot, last)
-    today = [] if new is snapshot else [Side.of(snapshot, "now")]
+    with tables_only():
+        old, new = as_of(snapshot, first), as_of(snapshot, last)
+    today = [] if new.index is snapshot.index else [Side.of(snapshot, "now")]
     return compare(Sides(Side.of(old, first_label), Side.of(new, last_label), is_stored=True), today, job=name)
 
 

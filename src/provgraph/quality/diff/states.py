@@ -9,7 +9,7 @@ from functools import cache, cached_property, partial
 from sys import maxsize
 from typing import Generic, NamedTuple, TypeVar
 
-from provgraph.index.jobs import failures, job_states
+from provgraph.index.jobs import failures
 from provgraph.index.rows import ReferenceRow
 from provgraph.index.use_outline import UseOutline
 from provgraph.index.uses import dataset_uses, job_datasets, references_in
@@ -90,7 +90,7 @@ class State:
         self.objects = Objects(snapshot)
         self.objects.fetch()
         self.uses = UseOutline(snapshot.index)
-        in_force = {iri: state for iri, state in job_states(snapshot.index).items() if state.status != RETIRED}
+        in_force = {iri: state for iri, state in side.in_force.items() if state.status != RETIRED}
         self._names = {iri: state.name for iri, state in in_force.items()}
         self.jobs = {state.name: state for state in in_force.values()}
         self.attempts = self.jobs | {state.name: state for state in failures(snapshot.index).values()}
@@ -315,7 +315,7 @@ class State:
 def _jobs_by_object(edges: ByObject[list[Edge]], datasets: set[str]) -> Iterable[tuple[str, set[str]]]:
     """Return the jobs that give each object's edges. A dataset has those of its columns too."""
     edges.fetch(datasets)
-    jobs = defaultdict(set)
+    jobs: defaultdict[str, set[str]] = defaultdict(set)
     for dataset in datasets:
         for iri in edges.members(dataset):
             jobs[iri] |= (own := {edge.job for edge in edges[iri]})
