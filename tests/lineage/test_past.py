@@ -1,6 +1,8 @@
 """The past, corrections and prunings are worked out from the present. They must equal what the records alone give."""
 
 import random
+from contextlib import suppress
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -8,6 +10,7 @@ from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 import provgraph
+from provgraph.admin import prune
 from provgraph.api import recording
 from provgraph.index import periods
 from provgraph.index.documents import named_versions
@@ -17,6 +20,8 @@ from provgraph.storage import replay, trial_index
 from provgraph.storage.store import Store
 from tests.events import at, event
 from tests.index.openlineage.test_any_order import EVENTS
+from tests.storage.conftest import setups as setups
+from tests.storage.sample import on_disk
 from tests.support import arrows
 
 START = datetime(2024, 5, 1, 10, tzinfo=UTC)
@@ -118,6 +123,14 @@ def test_amended_and_pruned_documents_are_as_after_a_rebuild(seed, space, monkey
         if chance.random() < 0.5:
             space.amend(write, "Right after all", undo=True)
         assert space.verify().faults == []
+    for uri in chance.sample([*URIS, "/new"], 4):
+        with suppress(provgraph.UnknownNameError):  # its records have gone with those of another
+            force = chance.random() < 0.7
+            with monkeypatch.context() as patch:
+                patch.setattr(prune, "related_records", lambda *_: None)
+                from_every_record = space.prune(document=uri, force=force, dry_run=True)
+            assert replace(space.prune(document=uri, force=force), dry_run=True, record=None) == from_every_record
+        assert space.verify().faults == []
 
 
 @QUICK
@@ -153,7 +166,7 @@ def reads(monkeypatch):
     return read
 
 
-def test_an_amendment_and_a_past_trace_read_few_of_the_records(disk, load, reads, no_rebuild, monkeypatch):
+def test_an_amendment_a_pruning_and_a_past_trace_read_few_of_the_records(disk, load, reads, no_rebuild, monkeypatch):
     load("CREATE TABLE t AS SELECT x FROM s", into=disk)
     disk.emit([event("COMPLETE", minute, "a -> b", run=f"r{minute}") for minute in range(100)])
     disk.emit(event("COMPLETE", 100, "c -> b", run="last"))
@@ -169,7 +182,8 @@ def test_an_amendment_and_a_past_trace_read_few_of_the_records(disk, load, reads
     assert [edge.source_dataset for edge in disk.lineage("b", as_of=at(50)).edges] == ["a"]
     disk.amend(102, "A test run", withdraw=True)
     disk.amend(write, "Another file", replace_sources={"all.csv": "one.csv"})
-    assert len(set(reads)) < 20
+    disk.prune(document="/70", force=True)
+    assert len(set(reads)) < 50
     assert [edge.source_dataset for name in ("b", "/50", "t") for edge in disk.lineage(name).edges][:2] == [
         "a",
         "one.csv",
@@ -198,3 +212,28 @@ def test_an_amendment_that_is_cut_short_is_finished_by_the_next_reader(step, dis
         with pytest.raises(TypeError):
             disk.amend(2, "A test run", withdraw=True)
     assert ([edge.source_dataset for edge in disk.edges()], disk.verify().faults) == (["a"], [])
+
+
+@pytest.mark.parametrize("name", ["postgres+embedded", "postgres+oxigraph"])
+def test_another_machine_sees_a_correction_a_pruning_and_the_past(name, setups):
+    setup = setups(name)
+    here, there = setup.open(), setup.open()
+    here.emit([event("COMPLETE", 1, "a -> b"), event("COMPLETE", 2, "c -> b", run="r2")])
+    times = []
+    for uri, source in (("/out", "/Jp3personY.json"), ("/out", "/in"), ("/other", "/in")):
+        with here.job("flow", "fine") as job, job.step("step") as step:
+            step.record(uri, source, {"x": "y"})
+        times.append(datetime.now(UTC))
+    assert [edge.source_dataset for edge in there.lineage("b", as_of=at(1)).edges] == ["a"]
+    assert {edge.source_dataset for edge in there.edges(as_of=times[0])} == {"c", "/Jp3personY.json"}
+    here.amend(2, "A test run", withdraw=True)
+    here.amend(here.history("/other")[0].record, "A slip", replace_sources={"/in": "/right"})
+    assert here.prune(document="/Jp3personY.json").removed == 1
+    for space in (here, there):
+        assert {edge.source_dataset for edge in space.edges()} == {"a", "/in", "/right"}
+        assert space.verify().faults == []
+    database = here._store.log().database
+    database.rows("CHECKPOINT")
+    ((number,),) = database.rows("SELECT oid FROM pg_database WHERE datname = current_database()")
+    for folder in (setup.database.folder / f"data/base/{number}", here.folder, there.folder):
+        assert on_disk(folder, "Jp3personY") == on_disk(folder, "jp3persony") == []

@@ -3,17 +3,20 @@
 import re
 from collections import Counter
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
+from provgraph.admin.related_records import related_records
 from provgraph.admin.retention import DOCUMENT_TYPES, MILESTONE_TYPES, Documents, needed_in_job
 from provgraph.index.amended_log import corrections, sources_in
 from provgraph.index.jobs import manual_jobs
 from provgraph.index.settings import declaration_records
 from provgraph.lineage.jobs import find_jobs
 from provgraph.lineage.originals import originals_of
-from provgraph.model.errors import AmbiguousNameError, UnknownNameError, UsageError
+from provgraph.lineage.restate import restate
+from provgraph.model.errors import AmbiguousNameError, StoreError, UnknownNameError, UsageError
 from provgraph.model.lineage import Revision
 from provgraph.model.maintenance import PrunedJob, Pruning
 from provgraph.model.pipeline_events import Version
@@ -22,10 +25,11 @@ from provgraph.model.settings import Declaration
 from provgraph.records.documents.names import document_iri
 from provgraph.records.events import decode, timestamp
 from provgraph.records.settings import declaration_job
-from provgraph.storage.log import CORRECTION, PRUNE, Log, versions_digest
+from provgraph.storage.log import CORRECTION, PRUNE, Entry, Log, versions_digest
 from provgraph.storage.store import Snapshot, Store
 
 _UNITS = {"h": timedelta(hours=1), "d": timedelta(days=1), "w": timedelta(weeks=1), "y": timedelta(days=365)}
+_FEW = 100  # records, which are taken out of the graphs one by one even if the log has few others
 _LINEAGE_OF = {"revision": "datasets", "openlineage": "datasets", "write": "documents"}
 
 
@@ -53,6 +57,7 @@ class _Plan(NamedTuple):
     document: str | None  # its IRI, which does not give its URI away
     cut: list[str]  # datasets, documents or both, if their current lineage loses records
     versions: str  # the digest of what the erased writes leave
+    is_local: bool  # whether the records can be taken out of the graphs, which are otherwise rebuilt
 
 
 def cutoff(given: str | datetime) -> datetime:
@@ -96,9 +101,13 @@ def prune(store: Store, criteria: Criteria, dry_run: bool) -> Pruning:
                 "versions": plan.versions,
             } | ({"cut": plan.cut} if plan.cut else {})
             (declared,) = declaration_records(snapshot.index, PRUNE, {str(snapshot.head.sequence): declaration})
-            store.log().prune(snapshot.space, plan.sequences, plan.originals, declared)
-            record = store.log().epoch(snapshot.space)
-    with store.reading():  # which finds the graphs out of date, and so scrubs the log and makes them again
+            erased = snapshot.log.entries_at(snapshot.space, plan.sequences) if plan.is_local else None
+            commit = store.log().prune(snapshot.space, plan.sequences, plan.originals, declared)
+            record = commit.epoch
+            if erased is not None:
+                with suppress(StoreError):  # the rebuild below then erases them
+                    restate(store, snapshot, commit, erased, erase=True)
+    with store.reading():  # which makes the graphs again if they are out of date
         pass
     store.log().scrub()  # with no lock held, as it may have to wait for a backup
     return replace(plan.answer, dry_run=False, record=record)
@@ -111,9 +120,14 @@ def _plan_pruning(log: Log, snapshot: Snapshot, criteria: Criteria) -> _Plan:
     keys: dict[int, _RecordKey] = {}
     written: dict[int, tuple[str | None, int | None]] = {}
     chosen, documents = set[int](), Documents()
-    for entry in log.entries(snapshot.space):
+    related = related_records(log, snapshot, criteria.document) if criteria.document and not jobs else None
+
+    def entries(source: Log) -> Iterable[Entry]:
+        return source.entries(snapshot.space) if related is None else source.entries_at(snapshot.space, related)
+
+    for entry in entries(log):
         header = entry.header
-        _ = entry.xml  # the graphs will be made again, so a damaged record must stop this now
+        _ = entry.xml  # the graphs may be made again, so a damaged record must stop this now
         keys[entry.sequence] = known.setdefault(key := _RecordKey(*header[1:4]), key)
         if header.type in DOCUMENT_TYPES:
             documents.add(entry)
@@ -131,7 +145,7 @@ def _plan_pruning(log: Log, snapshot: Snapshot, criteria: Criteria) -> _Plan:
     corrected = documents
     if snapshot.log is not log:
         corrected = Documents()
-        for entry in snapshot.log.entries(snapshot.space):
+        for entry in entries(snapshot.log):
             if entry.header.type in DOCUMENT_TYPES:
                 corrected.add(entry)
     document = None
@@ -141,7 +155,8 @@ def _plan_pruning(log: Log, snapshot: Snapshot, criteria: Criteria) -> _Plan:
         document, named = document_iri(namespace, criteria.document), (namespace, criteria.document)
         chosen = {sequence for sequence in chosen if any(version[:2] == named for version in naming.get(sequence, ()))}
     removed = chosen - _records_to_keep(snapshot, criteria, keys, chosen, corrected)
-    removed |= _corrections(log, snapshot.space, removed)
+    removed |= (notes := _corrections(log, snapshot.space, removed))
+    keys |= dict.fromkeys(notes, _RecordKey("declaration", *declaration_job(CORRECTION)))
     losing = {version.uri for version in corrected.losing(removed)} - {criteria.document} if criteria.force else set()
     originals = _orphans(log, snapshot.space, keys, removed)
     gone, kept = (
@@ -154,7 +169,11 @@ def _plan_pruning(log: Log, snapshot: Snapshot, criteria: Criteria) -> _Plan:
     )
     cut = {_LINEAGE_OF[kind] for sequence in removed & needed if (kind := keys[sequence].type) in _LINEAGE_OF}
     versions = versions_digest((sequence, *written[sequence]) for sequence in removed & written.keys())
-    return _Plan(answer, removed, originals, document, sorted(cut), versions)
+    is_local = related is not None and len(removed) <= max(_FEW, snapshot.head.sequence // 10)
+    if related is not None and not is_local:
+        for entry in log.entries(snapshot.space):
+            _ = entry.xml
+    return _Plan(answer, removed, originals, document, sorted(cut), versions, is_local)
 
 
 def _named_versions(log: Log, space: int, documents: Documents) -> dict[int, tuple[Version, ...]]:

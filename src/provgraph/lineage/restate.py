@@ -26,10 +26,11 @@ from provgraph.storage.store import Store
 _Records = Mapping[int, Encoded]  # by position
 
 
-def restate(store: Store, snapshot: Snapshot, commit: Commit, before: Sequence[Entry]) -> None:
+def restate(store: Store, snapshot: Snapshot, commit: Commit, before: Sequence[Entry], erase: bool = False) -> None:
     """Index a commit whose last record changes or erases others, which are given as they read `before` it.
 
-    Those are events, the records of documents, or corrections of these.
+    Those are events, the records of documents, or corrections of these. With `erase`, what they gave is also
+    removed from the disk, before the new epoch is marked, so that a crash cannot leave it there.
     """
     replay(snapshot, store.indexer, commit.after.sequence - 1)  # pipelines may have recorded meanwhile
     log = store.indexer.amended_log(store.log(), snapshot.space)
@@ -44,6 +45,8 @@ def restate(store: Store, snapshot: Snapshot, commit: Commit, before: Sequence[E
         ]
     for change in changes:
         apply_change(snapshot.graphs, change)
+    if erase:
+        store.scrub_derived(snapshot)
     enter_epoch(snapshot, store.indexer, log, commit.epoch)
     replay(snapshot, store.indexer, commit.after.sequence)
 

@@ -7,6 +7,7 @@ from contextlib import suppress
 from functools import partial
 from itertools import chain, islice
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import BinaryIO, NamedTuple, Protocol, TypeVar
 
 import pyoxigraph as ox
@@ -16,6 +17,7 @@ from provgraph.records.terms import PREFIXES
 from provgraph.storage.checkpoints import label
 from provgraph.storage.database import Damaged, Unavailable
 from provgraph.storage.distinct_union import over_merged_graphs
+from provgraph.storage.files import INDEX_FILE
 from provgraph.storage.query_guard import check_query, uses_keyword
 
 _BULK_BYTES = 500_000  # from here on, the bulk loader pays for its set-up
@@ -197,6 +199,22 @@ class Oxigraph:
 
     def remove(self, lines: Collection[str]) -> None:
         self._run(lambda store: store.update(f"DELETE DATA {{{in_graphs(lines)}}}"))
+
+    def rewrite(self) -> None:
+        """Load the quads into new files, without the watermark.
+
+        Nothing less erases a text: Oxigraph never deletes one from its dictionary, and compaction leaves it there.
+        """
+        assert self._folder is not None
+        with TemporaryFile(dir=self._folder) as quads:
+            self._run(lambda store: store.dump(quads, ox.RdfFormat.N_QUADS))
+            self._added, self._store = quads.tell(), None
+            for path in self._folder.iterdir():
+                if not path.name.startswith((INDEX_FILE, "tmp")):  # on Windows, the temporary file has a name
+                    path.unlink()
+            self._store = ox.Store(self._folder)
+            quads.seek(0)
+            self._run(lambda store: store.bulk_load(quads, ox.RdfFormat.N_QUADS, lenient=True))
 
     def marks(self) -> list[str]:
         names = self._run(lambda store: [graph.value for graph in store.named_graphs()])

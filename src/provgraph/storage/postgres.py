@@ -291,6 +291,13 @@ class IndexTables(PostgreSQL):
         super().create_tables(statements)
         self._share()
 
+    def scrub(self, timeout: float) -> None:
+        deadline = time.monotonic() + timeout
+        with self._connected() as db:
+            tables = self._tables(db)
+        if not keep_trying(partial(self._rewrite, tables), deadline):
+            raise StoreError(f"Erased values are still in {self.name}, as another process is reading it.")
+
     def drop(self) -> None:
         with self._connected() as db:
             if tables := self._tables(db):

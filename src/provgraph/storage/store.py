@@ -18,7 +18,7 @@ from provgraph.storage.checkpoints import remove_copies
 from provgraph.storage.database import Damaged, Unavailable
 from provgraph.storage.files import CHECKPOINTS, LOG_FILE
 from provgraph.storage.log import Commit, Head, Latest, Log
-from provgraph.storage.oxigraph import EngineDown, Graphs, can_write
+from provgraph.storage.oxigraph import EngineDown, Graphs, Oxigraph, can_write
 from provgraph.storage.replay import Indexer, Snapshot, begin, catch_up, finish_batch, graphs_head, watermark
 
 __all__ = ["LOG_FILE", "Indexer", "Snapshot", "Store"]
@@ -138,6 +138,15 @@ class Store:
                 self.log().accept_loss(space, head)
         self.log().scrub()
         return count
+
+    def scrub_derived(self, snapshot: Snapshot) -> None:
+        """Remove from the disk what has been deleted from the index and the graphs. The graphs lose their watermark."""
+        if self.folder:
+            remove_copies(self.backends.scratch() / CHECKPOINTS, snapshot.space)
+            snapshot.index.scrub(_SCRUB_TIMEOUT)
+            if isinstance(snapshot.graphs, Oxigraph):
+                with self.backends.file_errors():
+                    snapshot.graphs.rewrite()
 
     def graphs_head(self) -> Head | None:
         """Return the graphs' watermark without catching up, or None if it cannot be read."""
