@@ -7,6 +7,7 @@ Both are timed until a trace has seen the last event. Target: HTTP takes at most
 
 The second form times a trace through a server that takes 30 events a second and answers SPARQL, beside the same trace
 while it is idle, in stores of so many tables of 200 edges. Target: within 3 times, at the 95th percentile.
+Without arguments, both run.
 """
 
 import http.client
@@ -162,7 +163,7 @@ def intake(runs=100):
 
 
 if __name__ == "__main__":
-    if sys.argv[1:2] == ["traces"]:
-        traces([*map(int, sys.argv[2:])] or [50, 500])
-    else:
+    if sys.argv[1:2] != ["traces"]:
         intake(*map(int, sys.argv[1:]))
+    if sys.argv[1:2] in ([], ["traces"]):
+        traces([*map(int, sys.argv[2:])] or [50, 500])
