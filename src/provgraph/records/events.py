@@ -3,6 +3,7 @@
 Only this module makes an `Encoded`, so no path can store one form without the other.
 """
 
+from collections.abc import Set
 from datetime import UTC, datetime
 from functools import lru_cache
 from typing import NamedTuple
@@ -26,7 +27,7 @@ from provgraph.records.documents.statements import (
 )
 from provgraph.records.provo import write_quads
 from provgraph.records.provxml import read_xml, write_xml, xml_document
-from provgraph.records.revisions import revision_from, revision_iri, revision_statements
+from provgraph.records.revisions import outside_processes, revision_from, revision_iri, revision_statements
 from provgraph.records.settings import declaration_from, declaration_iri, declaration_job, declaration_statements
 from provgraph.records.terms import mint, script_iri
 
@@ -56,11 +57,15 @@ class Encoded(NamedTuple):
     shared_quads: str = ""  # more quads, which neighbouring records repeat and a commit adds once
 
 
-def encode_revision(revision: Revision) -> list[Encoded]:
-    """Return a revision's record. If the file is a PROV document, that document's record follows."""
+def encode_revision(revision: Revision, held: Set[str] = frozenset()) -> list[Encoded]:
+    """Return a revision's record. If the file is a PROV document, that document's record follows.
+
+    The quads leave out the `held` processes, which the job's graph must have already. The XML is always whole.
+    """
     header = Header(revision_iri(revision), "revision", script_iri(revision.job), revision.job, revision.time)
     statements = revision_statements(revision, header.id)
-    records = [Encoded(header, revision, write_xml(statements), write_quads(statements, header.job))]
+    quads = write_quads(outside_processes(statements, held), header.job)
+    records = [Encoded(header, revision, write_xml(statements), quads)]
     if (document := revision.reading.document) is not None:
         from provgraph.records.imported.record import encode_document
 

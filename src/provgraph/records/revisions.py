@@ -2,12 +2,12 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import asdict, astuple
 
 from provgraph.model.lineage import Definition, Reading, Revision, Settings, frozen
 from provgraph.model.names import Dataset, Name
-from provgraph.model.prov import LABEL, PG, PROV, TYPE, Literal, Statement
+from provgraph.model.prov import ID, LABEL, PG, PROV, TYPE, Literal, Statement
 from provgraph.records.attributes import (
     Values,
     attributes_for,
@@ -118,6 +118,15 @@ def revision_statements(revision: Revision, iri: str) -> list[Statement]:
     for identifier, process in zip(processes, reading.processes, strict=True):
         statements += process_statements(process, identifier)
     return statements
+
+
+def outside_processes(statements: list[Statement], processes: Set[str]) -> list[Statement]:
+    """Return the statements that are not some processes or their parts, whose ids start with a process's digest."""
+    if not processes:
+        return statements
+    digests = {iri[len(ID) + 1 :] for iri in processes}
+    place = slice(len(ID) + 1, len(next(iter(processes))))
+    return [statement for statement in statements if not statement.id or statement.id[place] not in digests]
 
 
 def _definition_statement(iri: str, definition: StoredDefinition, is_object: bool) -> Statement:
