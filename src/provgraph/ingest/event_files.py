@@ -17,9 +17,9 @@ from provgraph.storage.log import Commit
 from provgraph.storage.replay import prepared
 from provgraph.storage.store import Store
 
-_BATCH_BYTES = 48_000_000  # of PROV-XML in one commit
-# Of N-Quads that are indexed together. The engine keeps a few large loads compressed, but must merge many small ones.
-_INDEXED_BYTES = 100_000_000
+_BATCH_BYTES = 32_000_000  # of PROV-XML in one commit
+# Of N-Quads that are indexed together. Smaller loads make the engine merge more, and larger ones take more memory.
+_INDEXED_BYTES = 60_000_000
 _LISTED = 20  # problems of one file
 
 
@@ -91,6 +91,7 @@ def load_event_files(
                 progress(0, 0, f"Stored {sum(tally.stored for tally in tallies):,} events")
             if commit.records:
                 unindexed.add(commit)
+            del batch, commit  # or their XML would be held while the next batch is made
         unindexed.hand_over()
     finally:
         unindexed.indexer.finish()

@@ -21,11 +21,12 @@ from provgraph.records.attributes import (
 from provgraph.records.datasets import dataset_statements
 from provgraph.records.processes import process_iri, process_statements
 from provgraph.records.provo import term, write_quads
-from provgraph.records.provxml import read_xml, write_xml, xml_text
+from provgraph.records.provxml import read_xml, write_xml, xml_elements, xml_text
 from provgraph.records.slots import Template, fill, slot, template_of
 from provgraph.records.terms import Iri, mint, object_iri
 
 _END = b"</prov:entity>\n"
+_DOCUMENT_END = b"</prov:document>\n"
 _CACHED_LENGTH = 100_000
 
 
@@ -57,11 +58,14 @@ def event_forms(event: LineageEvent) -> tuple[bytes, str, str]:
     texts = [event.run, event.error, event.received and shown_time(event.received)]
     given = tuple(map(bool, slots + texts))
     pairs = len(event.shape.inputs) * len(event.shape.outputs)  # each may be an edge, and counts as 100 characters
-    templates = _cached_templates if len(event.shape.text) + 100 * pairs < _CACHED_LENGTH else _templates
-    xml, quads, shared = templates(event.shape, event.job, event.kind, event.type, event.producer, event.user, given)
+    is_small = len(event.shape.text) + 100 * pairs < _CACHED_LENGTH
+    templates, shared_forms = (_cached_templates, _cached_shared_forms) if is_small else (_templates, _shared_forms)
+    repeated = event.shape, event.job, event.kind, event.producer, event.user
+    xml, quads = templates(*repeated, event.type, given)
+    shared_xml, shared_quads = shared_forms(*repeated)
     in_xml = [*slots, *(text and xml_text(text) for text in texts), _as_xml(event.text)]
     in_quads = [*slots, *(text and term(text)[1:-1] for text in texts), _as_literal(event.text)]
-    return fill(xml, in_xml).encode(), fill(quads, in_quads), shared
+    return fill(xml, in_xml).encode() + shared_xml, fill(quads, in_quads), shared_quads
 
 
 def _as_xml(text: str) -> str:
@@ -78,7 +82,7 @@ def _as_literal(text: str) -> str:
 
 def event_from(xml: bytes) -> LineageEvent:
     """Rebuild an event from its record. Only the first statement is read, as all the others follow from it."""
-    values = Values(read_xml(xml[: xml.index(_END)] + _END + b"</prov:document>")[0])
+    values = Values(read_xml(xml[: xml.index(_END)] + _END + _DOCUMENT_END)[0])
     event, received = stored_event(values.first("original")), values.first("receivedTime", None)
     received = received and instant_at(datetime.fromisoformat(received.text))
     return event._replace(user=values.first("reportedBy", None), received=received)
@@ -89,9 +93,9 @@ def _run_iri_of(parent: Parent | None) -> Iri | None:
 
 
 def _templates(
-    shape: EventShape, job: Ref, kind: str, event_type: str, producer: str, user: str | None, given: tuple[bool, ...]
-) -> tuple[Template, Template, str]:
-    """Return a record's XML and quads with slots for what differs from run to run, and its shared quads."""
+    shape: EventShape, job: Ref, kind: str, producer: str, user: str | None, event_type: str, given: tuple[bool, ...]
+) -> tuple[Template, Template]:
+    """Return the start of a record's XML and its own quads, with slots for what differs from run to run."""
     slots = [slot(number) if is_given else None for number, is_given in enumerate((*given, True))]
     event, run, parent, root = (Iri(ID + name) if name else None for name in slots[:4])
     time, run_id, error, received, original = slots[4:]
@@ -117,19 +121,23 @@ def _templates(
         for dataset in shape.outputs:
             relation_kind = "wasInvalidatedBy" if dataset.change == "DROP" else "wasGeneratedBy"
             statements.append(make_relation(relation_kind, object_iri(names.of(dataset.ref)), run))
+    xml = write_xml(statements).removesuffix(_DOCUMENT_END).decode()
+    return template_of(xml), template_of(write_quads(statements, iri))
+
+
+def _shared_forms(shape: EventShape, job: Ref, kind: str, producer: str, user: str | None) -> tuple[bytes, str]:
+    """Return the rest of a record's XML and quads, which every event of its shape and sender repeats."""
+    iri = job_iri(job, kind == "dataset")
     shared = [
         entity(iri, attributes_for("Job", job.name, namespace=job.namespace)),
-        *agents,
-        *_shape_statements(shape, iri, OBSERVED if run else DECLARED),
+        *_agents(producer, user),
+        *_shape_statements(shape, iri, OBSERVED if kind == "run" else DECLARED),
     ]
-    return (
-        template_of(write_xml(statements + shared).decode()),
-        template_of(write_quads(statements, iri)),
-        write_quads(shared, iri),
-    )
+    return xml_elements(shared).encode() + _DOCUMENT_END, write_quads(shared, iri)
 
 
-_cached_templates = lru_cache(maxsize=1024)(_templates)
+_cached_templates = lru_cache(maxsize=2048)(_templates)
+_cached_shared_forms = lru_cache(maxsize=1024)(_shared_forms)
 
 
 def _agents(producer: str, user: str | None) -> list[Statement]:

@@ -15,7 +15,7 @@ from provgraph.records.events import Encoded
 def apply_events(tables: EventTables, records: Iterable[Encoded]) -> tuple[set[str], set[str], set[str]]:
     """Apply events to the tables. Return their jobs, the datasets that they changed, and those datasets' last names."""
     events = [(record.header.job, record.event) for record in records if isinstance(record.event, LineageEvent)]
-    run_keys = {(job, event.run): key_of("run", job, event.run) for job, event in events if event.run}
+    run_keys = {run: key_of("run", *run) for run in {(job, event.run) for job, event in events if event.run}}
     tables.runs.fetch(run_keys.values())
     tables.jobs.fetch(job for job, _ in events)
     job_types = {job: fact(state["facts"], "jobType") for job, state in tables.jobs.values.items()}
