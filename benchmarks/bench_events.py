@@ -4,7 +4,8 @@
 
 BASELINE is a checkout of a579438. Each load is a new process and a new store, and ends with a read of its jobs. The
 generated events are loaded with 5 runs of each job, where the jobs' own lineage weighs most, and with `--runs`. The
-corpus's real events are repeated `--rounds` times.
+corpus's real events are repeated `--rounds` times. The engine's files are compressed until later writes make it merge
+them, so the size is given for both states.
 """
 
 import argparse
@@ -16,6 +17,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+import pyoxigraph
 from events import repeated_events, run_events, table
 from measuring import corpus, medians, size_of, verdict
 
@@ -50,9 +52,12 @@ def loaded(name, source, path, count):
     command = [sys.executable, "-c", _LOAD, store, path]
     result = json.loads(subprocess.check_output(command, env=os.environ | {"PYTHONPATH": str(source)}))
     result["disk"] = size_of(store) / count
+    pyoxigraph.Store(store / "graphs" / "1").optimize()
+    result["merged"] = size_of(store) / count
     print(
         f"  {name:8} {count / result['seconds']:7,.0f} a second, {result['cpu'] / count * 1e6:6,.0f} µs of CPU and"
-        f" {result['disk'] / 1000:5.1f} kB each; peak {result['peak']:.0f} MB, {result['edges']:,} edges"
+        f" {result['disk'] / 1000:5.1f} kB each ({result['merged'] / 1000:.1f} once merged);"
+        f" peak {result['peak']:.0f} MB, {result['edges']:,} edges"
     )
     return result
 
@@ -68,7 +73,8 @@ def compare(title, path, baseline):
         assert now["runs"] == then["runs"]
         rate, cpu, disk = then["seconds"] / now["seconds"], then["cpu"] / now["cpu"], now["disk"] / then["disk"]
         print(f"  {rate:.2f} times the rate ({cpu:.2f} by CPU time); {verdict(3, rate >= 3)}")
-        print(f"  {disk:.2f} of the disk; {verdict('a third', disk <= 1 / 3)}")
+        merged = now["merged"] / then["merged"]
+        print(f"  {disk:.2f} of the disk ({merged:.2f} once merged); {verdict('a third', disk <= 1 / 3)}")
 
 
 def main(baseline, jobs, runs, rounds):
