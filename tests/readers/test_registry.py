@@ -49,12 +49,22 @@ def test_input_error_is_reported_at_its_line_and_keeps_previous_edges(install, l
     assert "a.x -> b.y data" in arrows(space.edges())
 
 
-@pytest.mark.parametrize("listed", ["()", "tuple(Dataset(name, name.dataset) for name in columns)"])
-def test_a_reading_that_does_not_list_what_it_names_fails_its_file(listed, install, load, space):
-    install(EXAMPLE.replace("datasets=tuple(datasets)", f"datasets={listed}"))
-    (file,) = load({"fares.arrows": "a.x -> b.y\n"}).files
-    assert file.status == "other-error"
-    assert "a.x, but `datasets` does not list" in file.problems[0].message
+@pytest.mark.parametrize(
+    ("right", "wrong", "message"),
+    [
+        ("datasets=tuple(datasets)", "datasets=()", "a.x, but `datasets` does not list"),
+        (", columns=tuple(sorted(columns[name]))", "", "a.x, but `datasets` does not list"),
+        ("ProcessEdge(start, end, DATA)", "ProcessEdge(start, end, DATA, (3,))", "has no step 3"),
+        ("ProcessEdge(start, end, DATA)", "ProcessEdge(start, end, 'copy')", "'copy' is not a kind of edge"),
+        ("Dataset(name, name.dataset,", "Dataset(name, name.dataset, 'sheet',", "'sheet' is not a type of dataset"),
+        ('Reading("success"', 'Reading("ok"', "'ok' is not a status"),
+    ],
+)
+def test_a_malformed_reading_fails_its_file_alone(right, wrong, message, install, load, space):
+    install(EXAMPLE.replace(right, wrong))
+    file, other = load({"fares.arrows": "a.x -> b.y\n", "good.sql": "CREATE VIEW v AS SELECT x FROM a"}).files
+    assert (file.status, other.status) == ("other-error", "success")
+    assert message in file.problems[0].message
     assert space.verify().ok
 
 

@@ -19,7 +19,7 @@ _StoredDataset = tuple[str, Sequence[str], Sequence[str], str]  # a namespace, a
 
 
 class ShownName(NamedTuple):
-    """The name by which a group of symlinked names is shown. The fitter one sorts first."""
+    """The name by which a group of symlinked names is shown. The preferred one sorts first."""
 
     no_table: bool
     path: bool
@@ -74,12 +74,12 @@ class Naming:
     def groups(self) -> dict[Name, ShownName]:
         """The name that is shown for each symlinked name. It depends on the set of symlinks, not on their order."""
         neighbours: defaultdict[Name, set[Name]] = defaultdict(set)
-        fittest: dict[Name, ShownName] = {}
+        preferred: dict[Name, ShownName] = {}
         for pair in (pair for facts in self._parsed_facts for pair in facts["symlinks"]):
             first, second = map(self._candidate, pair)
             for start, end in ((first, second), (second, first)) if first.name != second.name else ():
                 neighbours[start.name].add(end.name)
-                fittest[start.name] = min(start, fittest.get(start.name, start))
+                preferred[start.name] = min(start, preferred.get(start.name, start))
         groups: dict[Name, ShownName] = {}
         for name in neighbours:
             if name not in groups:
@@ -88,7 +88,7 @@ class Naming:
                     new = neighbours[pending.pop()] - group
                     group |= new
                     pending += new
-                groups.update(dict.fromkeys(group, min(fittest[member] for member in group)))
+                groups.update(dict.fromkeys(group, min(preferred[member] for member in group)))
         return groups
 
     def _candidate(self, dataset: _StoredDataset) -> ShownName:

@@ -39,7 +39,7 @@ def binding_key(text: str) -> str:
 def split_db_link(parts: Sequence[str]) -> tuple[str, int, int] | None:
     """Return the DBLink or linked server in a name, and where the rest of the name starts and ends.
 
-    >>> linked(["hr", "emp@remote", "world"]), linked(["srv", "db", "dbo", "t"]), linked(["t"])
+    >>> split_db_link(["hr", "emp@remote", "world"]), split_db_link(["srv", "db", "dbo", "t"]), split_db_link(["t"])
     (('remote.world', 0, 2), ('srv', 1, 4), None)
     """
     for position, part in enumerate(parts):

@@ -5,11 +5,12 @@ one. Every type that a reader takes or returns can be imported from this module.
 """
 
 import warnings
-from collections.abc import Set
+from collections.abc import Iterator, Set
 from dataclasses import dataclass, field
 from functools import cache
 from importlib import import_module
 from importlib.metadata import entry_points
+from itertools import chain
 from typing import Protocol, cast
 
 from provgraph.model.errors import InputError, UsageError
@@ -29,7 +30,8 @@ from provgraph.model.lineage import (
     Settings,
     StatementReport,
 )
-from provgraph.model.names import Column, Dataset, Name
+from provgraph.model.load_report import STATUSES
+from provgraph.model.names import DATASET_TYPES, Column, Dataset, Name
 from provgraph.model.schemas import UNKNOWN, Catalog, Shape
 from provgraph.readers.files.companions import Nearby
 from provgraph.readers.files.text import decode
@@ -164,7 +166,7 @@ def _checked_plugin(reader: object, name: str) -> Reader:
 
 
 class _Plugin:
-    """Another package's reader, whose readings are checked. A record that names what it does not list is unreadable."""
+    """Another package's reader. Its readings are checked, as the log would keep a malformed one for ever."""
 
     def __init__(self, reader: Reader) -> None:
         self._reader = reader
@@ -174,16 +176,32 @@ class _Plugin:
 
     def read(self, source: Source, catalog: Catalog) -> Reading:
         reading = self._reader.read(source, catalog)
-        listed = {dataset.name for dataset in reading.datasets}
-        listed |= {dataset.name.child(column.key) for dataset in reading.datasets for column in dataset.columns}
-        for process in reading.processes:
-            named = [end for edge in process.edges for end in (edge.source, edge.target)] + list(process.targets)
-            named += (name for step in process.steps for name in (*step.reads, *step.writes))
-            named += (reference.column for reference in process.references)
-            if missing := next((name for name in named if name not in listed), None):
-                shown = ".".join(filter(None, (*missing.path, missing.column)))
-                raise ValueError(f"a process names {shown}, but `datasets` does not list that")
+        if mistake := next(_mistakes(reading), None):
+            raise ValueError(mistake)
         return reading
+
+
+def _mistakes(reading: Reading) -> Iterator[str]:
+    """Yield what would keep a reading from being stored, or from being read back the same."""
+    edges = [edge for process in reading.processes for edge in process.edges]
+    words = {
+        "a status": (STATUSES, [part.status for part in (reading, *reading.problems, *reading.statements)]),
+        "a type of dataset": (("dataset", *DATASET_TYPES), [dataset.type for dataset in reading.datasets]),
+        "a kind of edge": ((DATA, COLUMN_CONTROL, ROW_CONTROL), [edge.kind for edge in edges]),
+    }
+    for what, (known, used) in words.items():
+        yield from (f"{word!r} is not {what}; use one of {', '.join(known)}" for word in used if word not in known)
+    listed = {dataset.name for dataset in reading.datasets}
+    listed |= {dataset.name.child(column.key) for dataset in reading.datasets for column in dataset.columns}
+    for process in reading.processes:
+        positions = chain(*(edge.steps for edge in process.edges), *(step.after for step in process.steps))
+        yield from (f"its process has no step {at}" for at in positions if at not in range(len(process.steps)))
+        named = [end for edge in process.edges for end in (edge.source, edge.target)] + list(process.targets)
+        named += (name for step in process.steps for name in (*step.reads, *step.writes))
+        named += (reference.column for reference in process.references)
+        for name in (name for name in named if name not in listed):
+            shown = ".".join(filter(None, (*name.path, name.column)))
+            yield f"a process names {shown}, but `datasets` does not list that"
 
 
 def upgrade_advice(error: Exception) -> str:

@@ -51,8 +51,8 @@ def reason_to_read(stored: StoredFiles, given: Input) -> str | None:
     if state is None:
         return "new"
     outside = any(rule.type in ("model", "javascript") for rule in state.settings.rules)
-    passing = state.status == "other-error" or (state.status != "success" and outside)
-    return difference(state, given) or ("failure" if passing else None)
+    may_be_temporary = state.status == "other-error" or (state.status != "success" and outside)
+    return difference(state, given) or ("failure" if may_be_temporary else None)
 
 
 def jobs_of(task: str, stored: StoredFiles) -> list[str]:

@@ -51,7 +51,7 @@ def path_filter(include: Sequence[str], exclude: Sequence[str]) -> Callable[[str
 
     A path that ends with a slash is a folder, which is wanted unless it is excluded.
 
-    >>> wanted = chooser(["*.sql"], ["old/", "/load/*_test.sql"])
+    >>> wanted = path_filter(["*.sql"], ["old/", "/load/*_test.sql"])
     >>> [wanted(path) for path in ("a/b.SQL", "a/old/b.sql", "load/x_test.sql", "load/deep/x_test.sql")]
     [True, False, False, True]
     """

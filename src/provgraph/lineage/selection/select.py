@@ -156,7 +156,7 @@ def of_triples(objects: Objects, triples: Iterable[Sequence[str]]) -> Selection:
     objects.fetch(iri for key in keys for iri in key[:2] if iri.startswith(ID))
     known = [key for key in keys if objects.has(key[0]) and objects.has(key[1])]
     if unknown := len(keys) - len(known):
-        warnings.warn(f"Edges whose ends are no objects of the current graph are left out: {unknown:,}.", stacklevel=2)
+        warnings.warn(f"Edges whose ends are not in the current graph are left out: {unknown:,}.", stacklevel=2)
     edges = detailed(objects, known)
     given = {(edge.source_id, edge.target_id, edge.kind) for edge in edges}
     edges += (

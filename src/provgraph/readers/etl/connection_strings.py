@@ -11,7 +11,8 @@ _SETTING = re.compile(r"""([^=;]+)=\s*("(?:[^"]|"")*"|'(?:[^']|'')*'|\{(?:[^}]|\
 def parse_connection_string(text: str, name: str = "", kind: str = "") -> Connection:
     """Return the connection that an OLE DB, ODBC or .NET string describes. A value that holds a variable is left out.
 
-    >>> described('Provider=SQLNCLI11;Password="a;Server=b";Data Source=db1;Initial Catalog=Sales', "DW")
+    >>> text = 'Provider=SQLNCLI11;Password="a;Server=b";Data Source=db1;Initial Catalog=Sales'
+    >>> parse_connection_string(text, "DW")
     Connection(name='DW', kind='tsql', server='db1', database='Sales', schema='')
     """
     pairs = ((key.strip().lower(), value.strip()) for key, value in _SETTING.findall(text))

@@ -79,7 +79,7 @@ class _Versions:
                 statements.append(
                     self._with_earlier_source(statement) if statement.kind in ("wasDerivedFrom", "used") else statement
                 )
-        # A job "uses" its steps and entity types, and what one step read is no source of what another wrote.
+        # A job "uses" its steps and entity types, and what one step read is not a source of what another wrote.
         return [
             statement
             for statement in statements

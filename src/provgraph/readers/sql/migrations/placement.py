@@ -76,7 +76,7 @@ def natural(text: str) -> str:
 def placement_of(job: str, text: str = "", nearby: Nearby | None = None) -> Placement | None:
     """Return the file's placement, or None if nothing suggests that it is a migration.
 
-    >>> standing_of("db/V2__x.sql").place < standing_of("db/V10__x.sql").place < standing_of("db/R__x.sql").place
+    >>> placement_of("db/V2__x.sql").place < placement_of("db/V10__x.sql").place < placement_of("db/R__x.sql").place
     True
     """
     *folders, name = job.split("/")
