@@ -1,7 +1,6 @@
 """Finds calls of a loaded function whose bare name sqlglot parses as a built-in function."""
 
 import re
-from itertools import pairwise
 
 from sqlglot import exp
 from sqlglot.tokenizer_core import TokenType
@@ -24,15 +23,14 @@ def restore(run: Activation, statement: Statement) -> None:
     if not run.rules.functions_shadow_builtins:
         return
     tokens, parsed = statement.tokens, run.rules.parser.parser_class.FUNCTIONS
+    words = Words(tokens, statement.piece, run.rules)
     loaded = {
         token.start: (index, signatures)
-        for index, (token, after) in enumerate(pairwise(tokens))
-        if after.token_type is TokenType.L_PAREN
-        and (name := token.text.upper()) in parsed
+        for index, token in words.before_brackets()
+        if (name := token.text.upper()) in parsed
         and not _ALWAYS_BUILT_IN.fullmatch(name)
         and (signatures := _loaded(run, token.text, token.token_type is TokenType.IDENTIFIER))
     }
-    words = Words(tokens, statement.piece, run.rules)
     while loaded and (
         call := next((function for function in statement.tree.find_all(exp.Func) if _start(function) in loaded), None)
     ):

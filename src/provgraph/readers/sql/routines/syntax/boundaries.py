@@ -66,8 +66,9 @@ def _scanner(syntax: Syntax, delimiter: str) -> re.Pattern[str]:
     else:
         words = f"{_WORDS}|{_IN_BLOCKS}"
         other = r"|(?P<command>\\[a-z!?.][^\n]*)" if syntax.psql_commands else ""
+    word = r"\b[a-z]++\b" if delimiter == ";" else r"\b[a-z]"
     return re.compile(
-        r"(?:(?=[^\w\s,()])|(?<!\w)(?=[a-z])|^)"  # spares most characters the alternatives
+        rf"(?=[^\w\s,()]|{word}|^)"  # spares most characters the alternatives
         rf"(?:{marks(syntax, delimiter)}|(?P<end>;){other}|(?<![\w@#$.:])(?P<word>{words})(?![\w@#]))",
         re.IGNORECASE | re.MULTILINE,
     )
