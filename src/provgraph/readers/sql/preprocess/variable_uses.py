@@ -1,8 +1,8 @@
 """Finds where a script uses and defines its client's variables, and the grammatical position of each use."""
 
 import re
-from collections.abc import Iterator
-from functools import cache
+from collections.abc import Iterable, Iterator
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 from provgraph.readers.sql.dialect_syntax import Syntax
@@ -50,6 +50,7 @@ _PLAIN = r"[,().=]|(?!^|(?i:from))\w++(?!')"  # most tokens, which can start not
 _HIVE_SET = re.compile(
     rf"\s+((?:hivevar:|hiveconf:|var:)?[\w.]+)\s*=((?>(?:{LINE_STRING}|{LINE_DOUBLE_QUOTED}|[^;])*));?", re.I
 )
+_MAX_REMEMBERED = 50_000  # characters
 _SIGILS = {"braces": "${", "parens": "$(", "jinja": "{{", "snowsql": "${", "ampersand": "&", "colon": ":"}
 _SIGILS |= {"format": "{", "snowcli": "{{", "at": "@"}
 
@@ -92,8 +93,17 @@ def _scanner(syntax: Syntax) -> re.Pattern[str]:
     )
 
 
-def scan(text: str, dialect: str) -> Iterator[Use | Assignment]:
-    """Yield the uses and assignments of variables, in the order of the text. Comments are skipped."""
+def scan(text: str, dialect: str) -> Iterable[Use | Assignment]:
+    """Return the uses and assignments of variables, in the order of the text. Comments are skipped."""
+    return _remembered(text, dialect) if len(text) <= _MAX_REMEMBERED else _scan(text, dialect)
+
+
+@lru_cache(maxsize=512)  # a text is scanned for values and for stand-ins, and again in each round of a load
+def _remembered(text: str, dialect: str) -> tuple[Use | Assignment, ...]:
+    return tuple(_scan(text, dialect))
+
+
+def _scan(text: str, dialect: str) -> Iterator[Use | Assignment]:
     syntax = rules_for(dialect).syntax
     scanner, lexer, walker = _scanner(syntax), Lexer(text, syntax, templates=True), Walker()
     mentioned = {name.lower() for name in re.findall(r"\$\{(?:hiveconf:)?([\w.]+)\}", text)}
