@@ -15,7 +15,7 @@ from provgraph.index.rows import JobEdges
 from provgraph.model.lineage import DATA
 
 LONG = 500  # characters, up to which an expression is always shown whole
-FEW_EDGES = 4  # a long expression is also shown whole if no more edges than these share it
+FEW_EDGES = 20  # a long expression is also shown whole if no more edges than these share it
 _OPERAND = 160  # characters, above which an operand is split further
 _FRAME = 60  # characters of the calls around an operand that are shown, at each end
 _MAX_CONTEXT = 12  # ends of calls and separators around one operand
