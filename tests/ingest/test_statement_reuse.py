@@ -6,10 +6,12 @@ import sqlite3
 import zlib
 from base64 import b64decode
 from contextlib import closing
+from datetime import UTC, datetime
 
 import pytest
 
 import provgraph
+from provgraph.ingest import commit
 from provgraph.ingest.read_file import Input, read_input
 from provgraph.lineage.catalog.space_catalog import SpaceCatalog
 from provgraph.model.lineage import Settings
@@ -17,6 +19,7 @@ from provgraph.readers.registry import Source
 from provgraph.readers.sql import tables
 from provgraph.readers.sql.routines import dispatch, interpreter
 from provgraph.readers.statement_results import StatementResults
+from provgraph.records import events
 from tests.support import arrows, shared
 
 TABLE = "CREATE TABLE t (id int, a int, b int);\n"
@@ -72,6 +75,28 @@ def test_change_in_another_file_reaches_only_its_readers(space, load, parsed):
     load({"tables.sql": TABLE + "CREATE TABLE u (p int, q int);"})
     assert parsed == ["CREATE TABLE t", "CREATE TABLE u", "CREATE VIEW star"]
     assert any("star.q" in arrow for arrow in arrows(space.edges()))
+
+
+def test_quads_of_unchanged_processes_are_not_written_again(disk, load, monkeypatch):
+    monkeypatch.setattr(commit, "_HELD_FROM", 1)
+    load(DUMP, into=disk)
+    written, write = [], events.write_quads
+    with monkeypatch.context() as patch:
+        patch.setattr(events, "write_quads", lambda *given: written.append(write(*given)) or written[-1])
+        load(DUMP.replace("a + 7 AS", "a + b AS"), into=disk)
+    assert "".join(written).count("#Process>") == 1
+    assert disk.verify().ok
+    disk.prune(before=datetime.now(UTC))
+    load(DUMP.replace("a + 20 AS", "\nb AS"), into=disk)
+    assert disk.verify().ok
+
+
+def test_diff_parses_only_the_edited_statement(disk, load, tmp_path, parsed):
+    load({"sql/dump.sql": DUMP}, into=disk)
+    parsed.clear()
+    (tmp_path / "sql" / "dump.sql").write_text(DUMP.replace("a + 7 AS", "a + b AS"))
+    assert disk.diff_folder("sql").changes
+    assert parsed == ["CREATE VIEW v7"]
 
 
 def test_results_come_back_from_workers(load, parsed):

@@ -8,6 +8,7 @@ from provgraph.ingest.hidden_variables import WithheldValues
 from provgraph.ingest.plan import LoadResult, Plan, Progress
 from provgraph.ingest.read_file import Outcome
 from provgraph.ingest.stored_files import difference
+from provgraph.lineage import templates
 from provgraph.model.current_user import authenticated_user
 from provgraph.model.lineage import RETIRED, Revision
 from provgraph.readers.files.companions import digests
@@ -15,6 +16,24 @@ from provgraph.readers.registry import edition_of
 from provgraph.records.backlog import Backlog
 from provgraph.records.events import Encoded, timestamp
 from provgraph.records.revisions import fingerprint
+from provgraph.storage.store import Snapshot
+
+_HELD_FROM = 1000  # edges. The quads of fewer are written again in less time than the graphs take to open
+
+
+def revised_at_length(plan: Plan) -> list[str]:
+    """Return the revisions in force whose processes are worth looking up, as the next may repeat many of them."""
+    readings = {job: outcome.reading for job, outcome in plan.outcomes.items() if job in plan.stored.in_force}
+    readings = {job: reading for job, reading in readings.items() if len(reading.processes) > 1}
+    edges = sum(len(process.edges) for reading in readings.values() for process in reading.processes)
+    return [plan.stored.in_force[job].revision for job in readings] if edges >= _HELD_FROM else []
+
+
+def processes_in(snapshot: Snapshot, revisions: list[str]) -> set[str]:
+    """Return the IRIs of some revisions' processes. Their jobs' graphs hold those while the revisions are in force."""
+    return {
+        process for (process,) in templates.run(snapshot.graphs, "internal/revision-processes", "revision", revisions)
+    }
 
 
 def planned_records(

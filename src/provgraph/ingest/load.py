@@ -3,13 +3,20 @@
 import os
 import posixpath
 from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from provgraph.index.settings import declaration_records
-from provgraph.ingest.commit import confirmed_editions, planned_records, statement_results
+from provgraph.ingest.commit import (
+    confirmed_editions,
+    planned_records,
+    processes_in,
+    revised_at_length,
+    statement_results,
+)
 from provgraph.ingest.discover import NO_FILES, Entry, EventFile, SourceFile, discover, discover_contents, job_of
 from provgraph.ingest.kept_options import KeptOptions, LoadOptions
 from provgraph.ingest.load_report import namespace_moves, report_of, with_notes
@@ -39,7 +46,7 @@ from provgraph.readers.registry import Source, reader_for, readers
 from provgraph.readers.sql.dialects import rules_for
 from provgraph.records.terms import script_iri
 from provgraph.storage.log import Head
-from provgraph.storage.store import Store
+from provgraph.storage.store import Snapshot, Store
 
 SENT = "sent"  # in place of a status, from a client: the file is there, and another request is about it
 
@@ -256,7 +263,9 @@ def read_and_store(
     """Read the selected files and all that they make stale, and store the result unless `keep` is false."""
     head, stored = before or baseline_of(store)
 
-    def planned(stored: StoredFiles, earlier: Mapping[str, Outcome]) -> tuple[LoadResult, dict[str, bytes]]:
+    def planned(
+        stored: StoredFiles, earlier: Mapping[str, Outcome], locked: Snapshot | None = None
+    ) -> tuple[LoadResult, dict[str, bytes]]:
         selection = _, inputs, outcomes = select(stored)
         plan = Plan(
             stored,
@@ -266,7 +275,11 @@ def read_and_store(
             lambda job: store.log().statement_results(store.space_id(), script_iri(job)),
         )
         plan.read({**inputs, **{job: outcome.input for job, outcome in outcomes.items()}}, {**earlier, **outcomes})
-        records, originals = planned_records(plan, progress, run, store.encode_revision)
+        held = set[str]()
+        if revisions := revised_at_length(plan):
+            with nullcontext(locked) if locked else store.reading() as snapshot:
+                held = processes_in(snapshot, revisions)
+        records, originals = planned_records(plan, progress, run, partial(store.encode_revision, held=held))
         return LoadResult(selection, plan, records), originals
 
     with rarer_collections():
@@ -275,7 +288,7 @@ def read_and_store(
             progress(0, 0, f"Storing {len(result.records)} records")
             with store.writing() as snapshot:
                 if snapshot.head != head and (latest := stored_files_in(snapshot)) != stored:  # a load came between
-                    result, originals = planned(latest, result.plan.outcomes)
+                    result, originals = planned(latest, result.plan.outcomes, snapshot)
                 used = result.plan.stored
                 values = dict.fromkeys(used.read_under) | {name: dict(value) for name, value in used.namespaces.items()}
                 result.records.extend(declaration_records(snapshot.index, READ_UNDER, values))

@@ -51,6 +51,8 @@ def stored_fact(fact: Fact) -> Column:
     """Return the column that stores a fact. Its tables are stored without the namespace, which is the definition's."""
     if isinstance(fact, evidence.ColumnFact):
         return _stored_evidence(fact)
+    if isinstance(fact, BaseColumn):
+        return _stored_base(fact)
     match fact:
         case Signature(overload, label, kind, slots, outputs, effects):
             return Column(overload, label, _compact([kind, slots, outputs, effects]))
@@ -58,8 +60,6 @@ def stored_fact(fact: Fact) -> Column:
             return Column(json.dumps([table, parts, dict(aliases), when]), ".".join(parts))
         case PackageCursor() | LentTable():
             return Column(json.dumps(fact), fact.name)
-        case BaseColumn(key, table, parts, column):
-            return Column(key, column.name, json.dumps([table, parts, column.key]))
         case KeyColumn(table, constraint, column):
             return Column(json.dumps([table, constraint, column.key]), column.name)
         case Declaration(dataset):
@@ -67,6 +67,11 @@ def stored_fact(fact: Fact) -> Column:
         case Journal(position, events, labels):
             return Column(position.order, position.series, _compact([events, labels]))
     raise TypeError(f"A {type(fact).__name__} has no stored form.")
+
+
+@lru_cache(maxsize=2**15)  # a dump has one for each column of each view
+def _stored_base(fact: BaseColumn) -> Column:
+    return Column(fact.key, fact.column.name, json.dumps([fact.table, fact.parts, fact.column.key]))
 
 
 @lru_cache(maxsize=2**15, typed=True)  # a load has thousands, and converts each for sorting and for several digests

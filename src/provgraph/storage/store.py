@@ -3,7 +3,7 @@
 import os
 import shutil
 import time
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence, Set
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -97,9 +97,9 @@ class Store:
         with self._open_caught_up(space, commit=commit, everywhere=commit is None) as snapshot:
             yield snapshot
 
-    def encode_revision(self, revision: Revision) -> list[Encoded]:
-        """Return the records that this store keeps of a revision."""
-        return encode_revision(revision)
+    def encode_revision(self, revision: Revision, held: Set[str] = frozenset()) -> list[Encoded]:
+        """Return the records that this store keeps of a revision. Its graphs have the `held` processes already."""
+        return encode_revision(revision, held)
 
     def append(self, snapshot: Snapshot, records: Collection[Encoded], originals: Mapping[str, bytes]) -> None:
         """Commit records to the log, then index them. If indexing is interrupted, the next operation finishes it."""

@@ -1,5 +1,6 @@
 """A store in memory that continues a space, so that files can be loaded into it and thrown away."""
 
+from collections.abc import Mapping, Set
 from dataclasses import replace
 
 from provgraph.index.scratch import scratch_index, scratch_indexer
@@ -34,7 +35,7 @@ class ScratchStore(Store):
     def log(self, create: bool = False) -> Log:
         return self._log
 
-    def encode_revision(self, revision: Revision) -> list[Encoded]:
+    def encode_revision(self, revision: Revision, held: Set[str] = frozenset()) -> list[Encoded]:
         """Return a record that gives the index the whole revision, and whose two forms hold only its parse report."""
         report = replace(revision.reading, datasets=(), definitions=(), processes=(), calls=(), document=None)
         (record,) = super().encode_revision(replace(revision, reading=report, consulted=(), companions=()))
@@ -52,6 +53,12 @@ class _Log(Log):
         if self._base and not self._rows("SELECT 1 FROM originals WHERE space = ? AND digest = ?", space, digest):
             return self._base.log.original(self._base.space, digest)
         return super().original(space, digest)
+
+    def statement_results(self, space: int, job: str) -> bytes:
+        return self._base.log.statement_results(self._base.space, job) if self._base else b""
+
+    def keep_statement_results(self, space: int, results: Mapping[str, bytes]) -> None:
+        """Keep nothing, as the store is thrown away."""
 
 
 class _Graphs(Oxigraph):
