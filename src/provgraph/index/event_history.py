@@ -76,6 +76,11 @@ def mentioning(index: Database, keys: Iterable[str]) -> set[str]:
     return {job for (job,) in select(index, "SELECT DISTINCT job FROM event_mention WHERE 1 = 1", "key", keys)}
 
 
+def still_mentioned(index: Database, keys: Iterable[str]) -> set[str]:
+    """Return those of some shapes and datasets that any event has."""
+    return {key for (key,) in select(index, "SELECT DISTINCT key FROM event_mention WHERE 1 = 1", "key", keys)}
+
+
 def deciding(
     index: Database, jobs: Iterable[str], until: datetime | int | None = None, runs: Collection[str] = ()
 ) -> list[int]:

@@ -42,7 +42,7 @@ def restate_events(
             tables.add_shape(record.event.shape)  # type: ignore[union-attr]
     change, assertions = derive(index, tables, jobs & tables.jobs.values.keys(), datasets, names)
     assertions |= {(str(key), "+"): None for key in lost_jobs | lost_datasets}
-    lost_shapes = keys - event_history.mentioned_by(index, event_history.mentioning(index, keys)) if not until else ()
+    lost_shapes = keys - event_history.still_mentioned(index, keys)
     for table, lost in (("ol_job", lost_jobs), ("ol_dataset", lost_datasets), ("ol_shape", lost_shapes)):
         index.rows(f"DELETE FROM {table} WHERE key {ANY_TEXT}", listed(lost))
     lineage = update_lineage(snapshot, (), assertions, ())

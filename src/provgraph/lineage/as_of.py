@@ -1,6 +1,6 @@
 """The space as it was, under today's mappings: the present, less what has been recorded since."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 from datetime import datetime
 from typing import cast
@@ -12,20 +12,17 @@ from provgraph.index.schema import SCHEMA
 from provgraph.index.settings import declaration_history
 from provgraph.lineage.documents.past import PastDocuments
 from provgraph.model.errors import StoreError
-from provgraph.model.lineage import Revision
+from provgraph.model.garbage_collection import rarer_collections
 from provgraph.model.prov import instant
-from provgraph.records.provxml import read_xml
-from provgraph.records.revisions import revision_from
 from provgraph.storage.database import Database
-from provgraph.storage.log import PRUNE, Entry
+from provgraph.storage.log import PRUNE
 from provgraph.storage.overlay import overlaid
 from provgraph.storage.oxigraph import Graphs
 from provgraph.storage.store import Snapshot
 from provgraph.storage.trial_index import copy_of
 
-DOCUMENT_RECORDS = ("write", "removal", "match")
 
-
+@rarer_collections()
 def as_of(snapshot: Snapshot, when: datetime | int, changeable: Callable[[], Database] | None = None) -> Snapshot:
     """Return a space as it was at a time, or just after a log position. Its declarations are today's.
 
@@ -79,14 +76,3 @@ def _require_unpruned(snapshot: Snapshot, when: datetime) -> None:
 def pruned_since(snapshot: Snapshot, when: datetime) -> bool:
     """Return whether records that held at a time may have been erased since."""
     return any(instant(pruning.time) > when for pruning in declaration_history(snapshot, PRUNE))
-
-
-def revisions_in_force(entries: Sequence[Entry]) -> list[tuple[Entry, Revision]]:
-    """Return a job's last usable revision, and its last attempt if that came later."""
-    failed: list[tuple[Entry, Revision]] = []
-    for entry in reversed(entries):
-        revision = revision_from(read_xml(entry.xml))
-        if revision.reading.usable:
-            return [(entry, revision), *failed]
-        failed = failed or [(entry, revision)]
-    return failed

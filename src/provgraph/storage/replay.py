@@ -12,19 +12,17 @@ Whoever finds the graphs a batch behind the index repeats steps 1 and 3. Any oth
 import zlib
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from hashlib import sha256
 from typing import NamedTuple
 
 from provgraph.model.errors import StoreError
 from provgraph.records.events import Encoded, Header, decode
-from provgraph.records.terms import CURRENT_GRAPH
 from provgraph.storage.database import Damaged, Database
 from provgraph.storage.log import PRUNED, Commit, Entry, Head, Log, chained
-from provgraph.storage.oxigraph import Graphs, Oxigraph
+from provgraph.storage.oxigraph import Graphs
 from provgraph.storage.progress import replay_progress
 from provgraph.storage.quad_loader import QuadLoader
-from provgraph.storage.sqlite import IndexFile
 
 _BATCH_BYTES = 300_000_000  # of the records' N-Quads, which bounds the memory of indexing: about 100,000 edges
 _BATCH_RECORDS = 20_000  # small records take more memory than their quads
@@ -165,15 +163,6 @@ def enter_epoch(snapshot: Snapshot, indexer: Indexer, log: Log, epoch: int) -> N
         snapshot.index.rows("UPDATE watermark SET edition = ?, queue = ?", _edition(indexer, epoch), b"")
     snapshot.graphs.move_mark(_mark(indexer, snapshot.epoch, snapshot.head), _mark(indexer, epoch, snapshot.head))
     snapshot.log, snapshot.epoch = log, epoch
-
-
-def copied(snapshot: Snapshot, indexer: Indexer) -> Snapshot:
-    """Return a copy of the index and the current graph, in memory."""
-    graphs, index = Oxigraph(None), IndexFile(None)
-    graphs.add(snapshot.graphs.dump(CURRENT_GRAPH).decode().replace(" .\n", f" <{CURRENT_GRAPH}> .\n"))
-    index.create_tables(indexer.schema)
-    snapshot.index.copy_into(index)
-    return replace(snapshot, graphs=graphs, index=index)
 
 
 def _index_all(snapshot: Snapshot, indexer: Indexer, items: Iterable[_Item]) -> None:
