@@ -9,10 +9,11 @@ from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
 from threading import Lock
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from provgraph.ingest import document_checks
-from provgraph.ingest.document_checks import Address, Origins, text
+from provgraph.ingest.document_checks import Address, Origins, Paths, text
+from provgraph.ingest.document_rows import Rows
 from provgraph.ingest.recorder import Recorder
 from provgraph.model.errors import ProvgraphError, UsageError, require_choice
 from provgraph.model.pipeline_events import (
@@ -25,6 +26,7 @@ from provgraph.model.pipeline_events import (
     Property,
     Removal,
     StepRun,
+    Version,
     Write,
 )
 from provgraph.readers.marklogic.flows import FlowFile, StepFile, read_flow, read_step
@@ -33,6 +35,7 @@ from provgraph.records.events import timestamp
 from provgraph.records.terms import mint
 
 _Path = str | os.PathLike[str]
+_Document = tuple[Version, tuple[Version, ...], tuple[Property, ...]]  # with its sources and properties
 MAX_ERRORS_KEPT = 100
 MAX_ERROR_LENGTH = 2000
 _MERGES = ("merging", "mastering")
@@ -77,26 +80,75 @@ class Step:
         `properties` gives the path in the source, or `{source URI: path}`. `rules` gives the rule that chose the
         winner of a merge, `values` the data itself, and `attributes`, in custom steps only, anything else.
         """
+        self._require_allowed(rules, attributes)
+        self._write(self._checked(uri, sources, properties, rules, values, attributes))
+
+    def record_many(
+        self,
+        documents: Any,
+        sources: Any = None,
+        properties: Mapping[str, Origins | Mapping[int, Paths]] | None = None,
+        *,
+        uri: str = "uri",
+        rules: Mapping[str, str] | None = None,
+        values: Mapping[str, Any] | None = None,
+        attributes: Mapping[str, Mapping[str, object]] | None = None,
+    ) -> None:
+        """Record many documents that were written with one mapping, as a call of `record` for each row would.
+
+        `documents` is a list of URIs. `sources` then has a source or a list of them for each, or is one source for all,
+        and `values` has a list for each property. Or it is a data frame, and `uri`, `sources` and `values` name its
+        columns. The first two are by default `uri` and `source`.
+
+        Where rows have several sources, `properties` gives `{source: path}` by position, from 0, or by column.
+        If any row is not valid, the error names it and none is recorded.
+        """
+        self._require_allowed(rules, attributes)
+        rows, checked = Rows(documents, sources, values, uri), []
+        for number, row in enumerate(rows):
+            try:
+                origins = rows.origins(properties, row)
+                checked.append(self._checked(row.uri, row.sources, origins, rules, row.values, attributes))
+            except UsageError as error:
+                raise UsageError(f"Row {number} ({str(row.uri)[:200]!r}): {error} No row was recorded.") from None
+        for document in checked:
+            self._write(document)
+
+    def _require_allowed(self, rules: object, attributes: object) -> None:
         if attributes and self.type != "custom":
             raise UsageError(f"Only custom steps take attributes, and {self.name} is a {self.type} step.")
         if rules and self.type not in (*_MERGES, "custom"):
             raise UsageError(f"Rules say which source won a merge, and {self.name} is a {self.type} step.")
+
+    def _checked(
+        self,
+        uri: Address,
+        sources: Address | Iterable[Address] | None,
+        properties: Mapping[str, Origins] | None,
+        rules: Mapping[str, str] | None,
+        values: Mapping[str, object] | None,
+        attributes: Mapping[str, Mapping[str, object]] | None,
+    ) -> _Document | None:
+        """Return what to record of a document, or None if the step only counts them."""
         if self.granularity == "off" and self.type not in _MERGES:
+            return None
+        version = document_checks.document(uri, self._namespace)
+        inputs = document_checks.documents(sources, self._source_namespace, self.type == "ingestion")
+        if not (properties or rules or values or attributes):
+            return version, inputs, ()
+        described = document_checks.properties(inputs, properties or {}, rules or {}, values or {}, attributes or {})
+        return version, inputs, described if self.granularity == "fine" else ()  # checked anyway, so `fine` is safe
+
+    def _write(self, document: _Document | None) -> None:
+        if document is None:
             self._count("written")
             return
-        version = document_checks.document(uri, self._namespace)
-        inputs = document_checks.documents(sources, self._source_namespace, file=self.type == "ingestion")
-        described: tuple[Property, ...] = ()
-        if properties or rules or values or attributes:  # checked at `coarse` too, so switching to `fine` is safe
-            described = document_checks.properties(
-                inputs, properties or {}, rules or {}, values or {}, attributes or {}
-            )
+        version, inputs, properties = document
         merged = self.type in _MERGES and len(inputs) > 1
         self._count("written", "merge" if merged else "unmerged", sources=len(inputs) * merged)
         if merged or self.granularity != "off":
             run = None if self.granularity == "off" else self._run
-            kept = described if self.granularity == "fine" else ()
-            self._recorder.add(Write(self._execution, run, timestamp(), version, inputs, merged, kept))
+            self._recorder.add(Write(self._execution, run, timestamp(), version, inputs, merged, properties))
 
     def delete(self, uri: Address, *, archive: bool = False) -> None:
         """Record that a document was deleted or archived. Its lineage is kept."""

@@ -4,6 +4,8 @@ import json
 import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from functools import lru_cache
 
 from provgraph.model.errors import UsageError
 from provgraph.model.pipeline_events import Datum, Json, Property, Version
@@ -33,16 +35,20 @@ def storable(value: str) -> str:
 
 
 def document(address: Address, namespace: str, file: bool = False) -> Version:
-    if isinstance(address, tuple) and len(address) == 2:
-        namespace, address = text(address[0], "A namespace"), address[1]
-    uri = text(os.fspath(address) if isinstance(address, os.PathLike) else address, "A URI")
+    if type(address) is not str:  # nearly all are, and testing for a path is slow
+        if isinstance(address, tuple) and len(address) == 2:
+            namespace, address = text(address[0], "A namespace"), address[1]
+        address = os.fspath(address) if isinstance(address, os.PathLike) else address
+    uri = text(address, "A URI")
     return Version(namespace, masked_address(uri) if "://" in uri else uri, 0, file)
 
 
 def documents(addresses: Address | Iterable[Address] | None, namespace: str, file: bool = False) -> tuple[Version, ...]:
     """Return the documents at some addresses. A tuple is a list of URIs, so put (namespace, URI) in a list."""
+    if type(addresses) is list and len(addresses) == 1:
+        return (document(addresses[0], namespace, file),)
     if isinstance(addresses, str | os.PathLike):
-        addresses = [addresses]
+        return (document(addresses, namespace, file),)
     if isinstance(addresses, tuple) and len(addresses) == 2 and _LIKE_A_NAMESPACE.fullmatch(str(addresses[0])):
         raise UsageError(f"{addresses!r} could be two URIs, or a namespace and one. Put the sources in a list.")
     if not isinstance(addresses or (), Iterable):
@@ -58,6 +64,28 @@ def properties(
     attributes: Mapping[str, Mapping[str, object]],
 ) -> tuple[Property, ...]:
     """Return a property for each name in any of the mappings."""
+    if len(sources) == 1 and type(origins) is dict and not (rules or values or attributes):
+        entries = [(name, tuple(paths) if type(paths) is list else paths) for name, paths in origins.items()]
+        with suppress(TypeError):  # it names a source, so it is for this document alone
+            return _from_any_source(tuple(entries))
+    return _properties(sources, origins, rules, values, attributes)
+
+
+@lru_cache(maxsize=256)
+def _from_any_source(origins: tuple[tuple[str, Origins], ...]) -> tuple[Property, ...]:
+    """Check the mapping of a document with one source. A step mostly repeats its mapping, so this is done once."""
+    if any(isinstance(paths, Mapping) for _, paths in origins):
+        raise TypeError
+    return _properties([Version("", "")], dict(origins), {}, {}, {})
+
+
+def _properties(
+    sources: Sequence[Version],
+    origins: Mapping[str, Origins],
+    rules: Mapping[str, str],
+    values: Mapping[str, object],
+    attributes: Mapping[str, Mapping[str, object]],
+) -> tuple[Property, ...]:
     given = {"properties": origins, "rules": rules, "values": values, "attributes": attributes}
     for argument, mapping in given.items():
         if not isinstance(mapping, Mapping):

@@ -16,7 +16,7 @@ from provgraph.storage.log import Commit, Latest
 from provgraph.storage.replay import prepared
 from provgraph.storage.store import Store
 
-BATCH_SIZE = 5000  # events, with each property counted as one more
+BATCH_SIZE = 5000  # events, with one more for every six properties, so that a batch has a bounded size
 BATCH_SECONDS = 1.0  # for which an event waits at most
 
 
@@ -46,7 +46,7 @@ class Recorder:
                 self._due = time.monotonic() + BATCH_SECONDS
                 self._alarm.set(BATCH_SECONDS)
             self._waiting.append(event)
-            self._size += 1 + (len(event.properties) if isinstance(event, Write) else 0)
+            self._size += 1 + (len(event.properties) // 6 if isinstance(event, Write) else 0)
             if self._size >= BATCH_SIZE:
                 self._commit()
                 self._index()
@@ -115,16 +115,20 @@ def numbered_records(events: list[RunEvent], latest: Latest) -> Iterator[Encoded
     def current(version: Version) -> Version:
         """Return a document's latest version. A source of ingestion is a file, unless it has been written."""
         number = numbers.get(document_iri(version.namespace, version.uri), 0)
+        if number == version.number == 0:
+            return version
         return Version(version.namespace, version.uri, number, version.file and not number)
 
     for event in events:
         if isinstance(event, Write):
-            document = event.version[:2]
+            execution, step, moment, written, sources, merged, properties = event
+            document = written[:2]
             sources = tuple(
-                source if source.file and source[:2] == document else current(source) for source in event.sources
+                [source if source.file and source[:2] == document else current(source) for source in sources]
             )
-            number = numbers[document_iri(*document)] = current(event.version).number + 1
-            event = event._replace(version=Version(*document, number), sources=sources)
+            iri = document_iri(*document)
+            numbers[iri] = numbers.get(iri, 0) + 1
+            event = Write(execution, step, moment, Version(*document, numbers[iri]), sources, merged, properties)
         elif isinstance(event, Removal):
             event = event._replace(version=current(event.version))
         elif isinstance(event, Match):

@@ -205,8 +205,12 @@ def test_a_pipeline_records_the_same_and_is_named_by_its_token(server, fresh, sp
                 values = {"a": float("inf"), "b": {"x": [1]}, "c": '{"x": [1]}', "d": True, "e": 1, "f": 1.0}
                 step.record("/v.json", "/é.json", {"a": "/x", "b": None}, values=values, attributes={"a": {"k": 0.5}})
                 step.error("one went wrong", "/w.json")
+                step.record_many(["/1", "/v.json"], ["/v.json", "/1"], {"a": "/a"}, values={"a": [1, True]})
+                with pytest.raises(provgraph.UsageError, match="Row 1"):
+                    step.record_many(["/3", ""])
         assert sorted(map(repr, remote.edges())) == sorted(map(repr, space.edges()))
-        assert repr(remote.explain("/v.json").processes[0].steps) == repr(space.explain("/v.json").processes[0].steps)
+        for name in ("/v.json@1", "/v.json", "/1"):
+            assert repr(remote.explain(name).processes[0].steps) == repr(space.explain(name).processes[0].steps)
         steps = [[(step.status, step.counts) for job in one.jobs() for step in job.steps] for one in (space, remote)]
         assert steps[0] == steps[1]
         assert {job.user for job in remote.jobs()} == {"writer"}

@@ -37,7 +37,8 @@ def store_recording(
 ) -> int:
     """Store a whole batch of events or none of it, renew the leases of running jobs, and return the number stored."""
     try:
-        events = [_validate(_unpack(KINDS[kind], fields), user) for kind, fields in packed_events]
+        parts: dict[tuple[object, str], Any] = {}
+        events = [_validate(_unpack_event(KINDS[kind], fields, parts), user) for kind, fields in packed_events]
     except (KeyError, TypeError, ValueError, OverflowError) as error:
         raise UsageError(f"A recorded event is not valid: {error}") from None
     store = space._store
@@ -63,6 +64,15 @@ def store_recording(
     if commit.records:
         indexer.add(store, commit)
     return len(commit.records)
+
+
+def _unpack_event(kind: Any, fields: list[Any], parts: dict[tuple[object, str], Any]) -> Any:
+    """Rebuild an event. `parts` keeps what has been rebuilt, as a batch repeats its job, step and mapping."""
+    keys = [(hint, repr(value)) for hint, value in zip(hints(kind).values(), fields, strict=True)]
+    for key, value in zip(keys, fields, strict=True):
+        if key not in parts:
+            parts[key] = _unpack(key[0], value)
+    return kind(*(parts[key] for key in keys))
 
 
 def _unpack(hint: Any, value: Any) -> Any:

@@ -29,10 +29,10 @@ def numbered(document: str, number: int | None) -> Iri:
     return Iri(f"{ID}v{document[_START:_DOCUMENT_END]}{_NO_VERSION if number is None else format(number, '08x')}")
 
 
+@lru_cache(maxsize=32768)
 def version_iri(version: Version) -> Iri:
-    return numbered(
-        document_iri(version.namespace, version.uri, version.file), None if version.file else version.number
-    )
+    namespace, uri, number, file = version
+    return numbered(_document_iri(namespace, uri, file), None if file else number)
 
 
 def property_iri(version: str, path: str) -> Iri:
