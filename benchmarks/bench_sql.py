@@ -58,13 +58,11 @@ def interpreter(tool):
 
 
 def prepared(folder):
-    """The columns of all tables, the statement that makes each derived table, and the data edges between columns."""
+    """The columns of all tables, the statement that makes each derived table, and the number of linked column pairs."""
     with provgraph.open(":memory:") as space:
         assert space.load(folder, dialect="postgres").ok
         pairs = {
-            (edge.source_id, edge.target_id)
-            for edge in space.edges()
-            if edge.kind == "data" and edge.source_column and edge.target_column
+            (edge.source_id, edge.target_id) for edge in space.edges() if edge.source_column and edge.target_column
         }
         with space._reading() as snapshot:
             made = [one for state in job_states(snapshot.index).values() for one in state.definitions]
@@ -112,7 +110,9 @@ def main(rounds, peers):
         assert all(edges), "provgraph failed on a script"
         print(f"{name}, {len(scripts)} scripts, in processor time")
         print(f"  {total(ours, name, scripts):6.2f} s  provgraph: {sum(edges):,} edges of data and control")
-        print(f"{'':12}{pairs:,} of them are data edges between columns")
+        print(
+            f"{'':12}{pairs:,} pairs of columns, by data or column control, which is nearest to what the others count"
+        )
         load = statistics.median(loads[name])
         ratio = load / total(results["sqlglot-quickest"], name, scripts)
         print(f"  {load:6.2f} s  a whole load into memory, with DDL, records and graphs")
