@@ -184,8 +184,10 @@ class _Plugin:
 def _mistakes(reading: Reading) -> Iterator[str]:
     """Yield what would keep a reading from being stored, or from being read back the same."""
     edges = [edge for process in reading.processes for edge in process.edges]
-    words = {
-        "a status": (STATUSES, [part.status for part in (reading, *reading.problems, *reading.statements)]),
+    statuses = [reading.status, *(problem.status for problem in reading.problems)]
+    statuses += (statement.status for statement in reading.statements)
+    words: dict[str, tuple[tuple[str, ...], list[str]]] = {
+        "a status": (STATUSES, statuses),
         "a type of dataset": (("dataset", *DATASET_TYPES), [dataset.type for dataset in reading.datasets]),
         "a kind of edge": ((DATA, COLUMN_CONTROL, ROW_CONTROL), [edge.kind for edge in edges]),
     }
