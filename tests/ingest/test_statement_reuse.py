@@ -2,6 +2,7 @@
 
 import pickle
 import random
+import re
 import sqlite3
 import zlib
 from base64 import b64decode
@@ -17,7 +18,7 @@ from provgraph.lineage.catalog.space_catalog import SpaceCatalog
 from provgraph.model.lineage import Settings
 from provgraph.readers.registry import Source
 from provgraph.readers.sql import tables
-from provgraph.readers.sql.routines import dispatch, interpreter
+from provgraph.readers.sql.routines import dispatch, dropped_tables, interpreter
 from provgraph.readers.statement_results import StatementResults
 from provgraph.records import events
 from tests.support import arrows, shared
@@ -66,6 +67,15 @@ def test_statement_whose_inputs_changed_is_parsed_again(space, load, parsed):
     load(DUMP.replace("a + 3 AS x", "a + 3 AS y"))
     assert parsed == ["CREATE VIEW v3", "CREATE VIEW star", "CREATE VIEW above"]
     assert any("star.y" in arrow for arrow in arrows(space.edges()))
+
+
+def test_dump_that_drops_before_it_creates_is_not_parsed_ahead(load, parsed, monkeypatch):
+    dump = re.sub(r"CREATE VIEW (\w+)", r"DROP VIEW IF EXISTS \1;\n\g<0>", DUMP)
+    load(dump)
+    monkeypatch.setattr(dropped_tables, "parse", interpreter.parse)
+    parsed.clear()
+    load(dump.replace("a + 7 AS", "a + b AS"))
+    assert parsed == ["CREATE VIEW v7"]
 
 
 def test_change_in_another_file_reaches_only_its_readers(space, load, parsed):

@@ -19,6 +19,7 @@ _REMOVES = re.compile(
 _NAMED = re.compile(
     r"\b(?:table|view|into|overwrite)\s+(?:table\s+|if\s+not\s+exists\s+)?([^(;]{1,200})", re.IGNORECASE
 )
+_KEYWORDS = {"drop", "table", "view", "if", "exists"}
 _MAX_AHEAD = 200_000  # characters of one statement
 
 
@@ -55,6 +56,20 @@ def _leaves(body: list[ScriptStep]) -> bool:
     return (isinstance(last, Return) and last.ends) or (isinstance(last, Jump) and last.kind == "raise")
 
 
+def _without_idle_drops(pieces: list[Piece]) -> Iterator[Piece]:
+    """Leave out each DROP that names nothing of an earlier statement, as in a dump that drops and then creates."""
+    earlier: set[str] = set()
+    has_rename = False
+    for piece in pieces:
+        words = set(re.findall(r"\w+", piece.text.lower()))
+        if piece.text[:4].lower() != "drop":
+            earlier |= (words - _KEYWORDS) | _names(piece.text)
+            has_rename |= bool(_REMOVES.match(piece.text[:400]))
+            yield piece
+        elif has_rename or words & earlier:
+            yield piece
+
+
 def parsed_ahead(steps: list[ScriptStep], tables: Tables) -> dict[Piece, tuple[Statement, bool]]:
     """Parse the statements that may concern such tables.
 
@@ -82,7 +97,7 @@ def parsed_ahead(steps: list[ScriptStep], tables: Tables) -> dict[Piece, tuple[S
                 needed.append(piece)
                 filled |= names if fills else set()
     script = []
-    for piece in reversed(needed):
+    for piece in _without_idle_drops(needed[::-1]):
         with suppress(InputError, RecursionError):  # it is reported when its turn comes
             script += [parse(piece, tables.rules)] if len(piece.text) < _MAX_AHEAD else []
     dropped = lookahead.find_dropped_later(script, [forks[statement.piece] for statement in script], tables)
