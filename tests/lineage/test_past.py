@@ -22,6 +22,7 @@ from tests.events import at, event
 from tests.index.openlineage.test_any_order import EVENTS
 from tests.storage.conftest import setups as setups
 from tests.storage.sample import on_disk
+from tests.storage.test_released import opened
 from tests.support import arrows
 
 START = datetime(2024, 5, 1, 10, tzinfo=UTC)
@@ -155,6 +156,28 @@ def test_withdrawn_and_restored_events_are_as_after_a_rebuild(events, chance):
             space.amend(record, "A test run", withdraw=True)
         assert space.verify().faults == []
         space.amend(chosen[0], "It was real", undo=True)
+        assert space.verify().faults == []
+
+
+def test_withdrawing_the_run_that_overtook_a_misdated_one_brings_that_back(space):
+    space.emit(event("COMPLETE", 0, "far -> t", run="far") | {"eventTime": "2100-01-01T00:00:00Z"})
+    space.emit([event("COMPLETE", minute, "near -> t", run=f"r{minute}") for minute in (1, 2)])
+    for record, source in ((3, "near"), (2, "far")):
+        space.amend(record, "A test run", withdraw=True)
+        assert ([edge.source_dataset for edge in space.edges()], space.verify().faults) == ([source], [])
+
+
+def test_records_of_the_first_release_are_amended_and_pruned_in_place(request):
+    with opened(2) as space:
+        records = list(space.records())
+        space.edges()
+        request.getfixturevalue("no_rebuild")
+        for record in records:
+            if record.type in ("write", "openlineage"):
+                change = {"add_sources": ["/new"]} if record.type == "write" else {"withdraw": True}
+                space.amend(record.id, "Wrong", **change)
+        assert space.verify().faults == []
+        assert space.prune(document="/new", force=True).removed
         assert space.verify().faults == []
 
 

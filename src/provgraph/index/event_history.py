@@ -7,9 +7,10 @@ of those only the latest counts.
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from datetime import datetime
-from typing import NamedTuple
+from itertools import chain
+from operator import itemgetter
 
-from provgraph.index.openlineage.states import described_in, stamp_of
+from provgraph.index.openlineage.states import described_in
 from provgraph.index.openlineage.tables import dataset_key
 from provgraph.index.periods import microseconds
 from provgraph.index.schema import ANY_TEXT, insert, listed, select
@@ -21,12 +22,8 @@ from provgraph.storage.database import Database
 
 _OUT_OF_ORDER = ""  # the form of an event that was dated ahead, which makes the order of all its job's events matter
 _DIGITS = 16
-
-
-class _Event(NamedTuple):
-    stamp: str
-    form: str
-    sequence: int
+_form = itemgetter(1)
+_Event = tuple[int, str, int, str]  # its time, form, position and run
 
 
 def add(index: Database, records: Iterable[tuple[int, Encoded]]) -> None:
@@ -39,7 +36,7 @@ def add(index: Database, records: Iterable[tuple[int, Encoded]]) -> None:
                 forms[key] = digest(*key)[:_DIGITS]
             form = _OUT_OF_ORDER if event.received or event.is_misdated else forms[key]
             time = microseconds(instant(header.time))
-            rows.append((str(header.job), sequence, time, event.run or "", form, stamp_of(event)))
+            rows.append((str(header.job), sequence, time, event.run or "", form))
             shapes.add((str(header.job), event.shape))
     insert(index, "event", rows)
     _add_mentions(index, shapes)
@@ -81,6 +78,11 @@ def still_mentioned(index: Database, keys: Iterable[str]) -> set[str]:
     return {key for (key,) in select(index, "SELECT DISTINCT key FROM event_mention WHERE 1 = 1", "key", keys)}
 
 
+def jobs_after(index: Database, when: datetime) -> set[str]:
+    """Return the jobs that have an event later than a time."""
+    return {job for (job,) in index.rows("SELECT DISTINCT job FROM event WHERE time > ?", microseconds(when))}
+
+
 def deciding(
     index: Database, jobs: Iterable[str], until: datetime | int | None = None, runs: Collection[str] = ()
 ) -> list[int]:
@@ -88,35 +90,31 @@ def deciding(
 
     Only the events up to a time or a position count, if one is given.
     """
-    query, bound = f"SELECT job, run, stamp, form, sequence FROM event WHERE job {ANY_TEXT}", []
+    query, bound, sequences = "SELECT time, form, sequence, run FROM event WHERE job = ?", [], list[int]()
     if until is not None:
         query += " AND sequence <= ?" if isinstance(until, int) else " AND time <= ?"
         bound = [until if isinstance(until, int) else microseconds(until)]
-    by_job: defaultdict[str, defaultdict[str, list[_Event]]] = defaultdict(lambda: defaultdict(list))
-    new = tuple.__new__  # twice as quick as _Event(...)
-    for row in index.rows(query, listed(jobs), *bound):
-        by_job[row[0]][row[1] or f" {row[2]}"].append(new(_Event, row[2:]))  # an event without a run stands alone
-    return [
-        event.sequence
-        for by_run in by_job.values()
-        for run in {*_deciding_runs(by_run), *(run for run in runs if run in by_run)}
-        for event in by_run[run]
-    ]
+    for job in jobs:
+        by_run: defaultdict[str | int, list[_Event]] = defaultdict(list)
+        for event in sorted(index.rows(query, job, *bound)):
+            by_run[event[3] or event[2]].append(event)  # an event without a run stands alone
+        chosen = chain(_deciding_runs(by_run.values()), (by_run[run] for run in runs))
+        sequences += {event[2] for events in chosen for event in events}
+    return sequences
 
 
-def _deciding_runs(by_run: dict[str, list[_Event]]) -> Iterator[str]:
-    """Of the runs whose events have the same forms in the same order, yield those in which one of them is latest."""
-    alike: defaultdict[Sequence[str], list[tuple[str, ...]]] = defaultdict(list)
-    for run, events in by_run.items():
-        stamps, forms, _ = zip(*sorted(events), strict=True)
-        alike[forms].append((*stamps, run))
+def _deciding_runs(runs: Collection[list[_Event]]) -> Iterator[list[_Event]]:
+    """Of the runs whose events have the same forms in the same order, yield those in which one of them is latest.
+
+    All that tie are yielded, as it is for the states to choose between them.
+    """
+    alike: defaultdict[Sequence[str], list[list[_Event]]] = defaultdict(list)
+    for events in runs:
+        alike[tuple(map(_form, events))].append(events)
     if any(_OUT_OF_ORDER in forms for forms in alike):
-        yield from by_run
+        yield from runs
         return
-    for runs in alike.values():
-        *columns, names = zip(*runs, strict=True)
-        for stamps in columns:
-            latest = max(stamps)
-            yield names[stamps.index(latest)]
-            moment = latest.partition(" ")[0]  # at one instant, facts go by the stamp, but runs rank by their ids
-            yield max(name for stamp, name in zip(stamps, names, strict=True) if stamp >= moment)
+    for group in alike.values():
+        for column in zip(*group, strict=True):
+            latest = max(column)[0]
+            yield from (events for events, event in zip(group, column, strict=True) if event[0] == latest)

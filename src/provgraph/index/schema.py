@@ -102,7 +102,7 @@ SCHEMA = (
     # Each OpenLineage event. Those of one `form` differ only in what belongs to their runs.
     """CREATE TABLE event (
         job TEXT NOT NULL, sequence BIGINT NOT NULL, time BIGINT NOT NULL, run TEXT NOT NULL, form TEXT NOT NULL,
-        stamp TEXT NOT NULL, PRIMARY KEY (job, sequence)) WITHOUT ROWID""",
+        PRIMARY KEY (job, sequence)) WITHOUT ROWID""",
     # The shapes and datasets that a job's events have ever had.
     "CREATE TABLE event_mention (key TEXT NOT NULL, job TEXT NOT NULL, PRIMARY KEY (key, job)) WITHOUT ROWID",
     "CREATE INDEX event_mention_by_job ON event_mention (job)",

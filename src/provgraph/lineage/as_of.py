@@ -48,6 +48,10 @@ def _changed_jobs(snapshot: Snapshot, subject: str, when: datetime | int) -> set
     """Return the jobs that have a later record of files, events or documents."""
     if isinstance(when, int):
         later = snapshot.log.positions(snapshot.space, snapshot.head.sequence, when)
+    elif subject == EVENTS and periods.has_any_after(snapshot.index, EVENTS, when):
+        from provgraph.index.event_history import jobs_after
+
+        return jobs_after(snapshot.index, when)
     else:
         later = periods.records_after(snapshot, subject, when, snapshot.head.sequence)
     return {header.job for _, header in later if SUBJECTS.get(header.type) == subject}
