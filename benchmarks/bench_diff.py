@@ -51,7 +51,7 @@ def chain(folder, views):
     write(folder / "sql", files)
     load = seconds(folder, "load", "sql")
     replace_in(folder / "sql" / "v0.sql", "price", "cost")
-    diff, again = seconds(folder, "diff", "sql", status=1), seconds(folder, "load", "sql")
+    diff, again = seconds(folder, "diff", "sql", status=1), seconds(folder, "load", "sql", status=3)
     print(f"{views} chained `*` views: load {load:.1f} s, and {again:.1f} s again after a rename above them")
     print(f"  diff of that rename {diff:.1f} s, {diff / load:.2f} times the load; {verdict(2, diff < 2 * load)}")
 

@@ -257,14 +257,13 @@ class _Comparison:
     def _add_changed(self, iri: str, broken: set[str]) -> None:
         before, after = self._before, self._after
         details, needs = list(self._edge_details(iri, broken)), []
-        old_type, new_type = before.type_of(iri), after.type_of(iri)
         if before.creators[iri] and not after.creators[iri]:
             details.insert(0, "nothing defines it any more")
             needs = self._needs.of_changed(iri, writes=True)
-        elif (before.declared_type(iri) or after.declared_type(iri)) and not (
-            holds(old_type, new_type) and holds(new_type, old_type)
-        ):
-            details.insert(0, f"type {old_type} is now {new_type}")
+        elif before.declared_type(iri) or after.declared_type(iri):
+            old_type, new_type = before.type_of(iri), after.type_of(iri)
+            if not (holds(old_type, new_type) and holds(new_type, old_type)):
+                details.insert(0, f"type {old_type} is now {new_type}")
             if not holds(new_type, old_type):
                 self._lost.append(iri)
                 needs = self._needs.of_changed(iri, writes=True)

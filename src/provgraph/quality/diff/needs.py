@@ -32,6 +32,7 @@ class Needs:
         self._change, self._before, self._after = change, change.before, change.after
         self.explained: set[tuple[str, Problem]] = set()  # the new problems that a removal accounts for
         self._passed_to, self._own_needs = cache(self._star_targets), cache(self._of_one_removed)
+        self._earlier_readers = cache(self._before.readers.__getitem__)
 
     def of_removed(self, removed: str) -> list[Need]:
         """Return what needs a removed object. A `*` passes the removal on to whoever reads its result."""
@@ -257,9 +258,10 @@ class Needs:
         before, after, jobs = self._before, self._after, {need.job for need in needs}
         if not needs:
             return
-        starts = {member for iri in origins for member in before.with_columns(iri)}
+        starts = set(origins).union(*map(before.with_columns, before.objects.datasets.keys() & origins))
+        read = (iri for iri in starts if not jobs.isdisjoint(self._earlier_readers(iri)))
         all_assumed = all(need.assumed for need in needs)
-        pending = [(iri, all_assumed) for iri in sorted(starts) if not jobs.isdisjoint(before.readers[iri])]
+        pending = [(iri, all_assumed) for iri in sorted(read)]
         seen = set(starts)
         for iri, assumed in pending:
             if iri not in starts and is_column(iri):

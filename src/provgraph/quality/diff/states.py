@@ -3,7 +3,7 @@
 import re
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
 from functools import cache, cached_property, partial
 from sys import maxsize
@@ -56,6 +56,7 @@ class ByObject(Generic[_V]):
         self._read, self._default = read, default
         self._values: dict[str, _V] = {}
         self._members: dict[str, list[str]] = {}  # of each dataset that has been read, the objects with a value
+        self._seen: set[str] = set()  # by `among`, so their datasets have been read
 
     def fetch(self, datasets: Iterable[str]) -> None:
         """Read some datasets together, which is quicker than one by one."""
@@ -70,6 +71,12 @@ class ByObject(Generic[_V]):
         """Return those of a dataset and its columns that have a value."""
         self.fetch([dataset])
         return self._members[dataset]
+
+    def among(self, iris: Collection[str]) -> set[str]:
+        """Return those of some objects that have a value."""
+        self.fetch(map(dataset_iri, unseen := set(iris) - self._seen))
+        self._seen |= unseen
+        return self._values.keys() & iris
 
     def __contains__(self, iri: str) -> bool:
         if iri not in self._values and (dataset := dataset_iri(iri)) not in self._members:
@@ -213,13 +220,13 @@ class State:
     def impact(self, iri: str) -> tuple[list[Node], list[Reference]]:
         """Return what depends on an object, by data or control, and the statements that name any of that."""
         reached = self._impacts.of(iri)
-        nodes = list(map(reached.nodes.describe, reached.nodes.depths))
-        self._reference_rows.fetch(map(reached.walk.lookup.dataset_of, reached.nodes.depths))
+        depths, describe = reached.nodes.depths, reached.nodes.describe
         named = sorted(
-            (node for node in nodes if node.id in self._reference_rows),
+            map(describe, self._reference_rows.among(depths)),
             key=lambda node: (node.id != iri, node.depth, node.dataset, node.column or "", node.id),
         )
-        return [node for node in nodes if node.depth], reached.references(node.id for node in named) if named else []
+        references = reached.references(node.id for node in named) if named else []
+        return [describe(other) for other, depth in depths.items() if depth], references
 
     def writes_anything(self, job: str) -> bool:
         iri = script_iri(job)
