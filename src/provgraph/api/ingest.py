@@ -60,10 +60,12 @@ class IngestMethods(SpaceBase):
         `workers` is the number of parser processes. The default is one, or one per core for a large load.
         `progress` is called with the number of files done, their total (0 while storing), and the current item.
         """
+        from provgraph.ingest.dbt_results import reusing_dbt_results
         from provgraph.ingest.load import load
 
         asked = load_options(dialect, namespace, default_schema, encoding, variables, target, rules, options, reset)
-        return load(self._store, flat_paths(paths), asked, progress or no_progress, workers)
+        with reusing_dbt_results(self._store):
+            return load(self._store, flat_paths(paths), asked, progress or no_progress, workers)
 
     def report(self, job: str | None = None) -> ParseReport:
         """Return the latest parse report of every file, or of one, statement by statement."""

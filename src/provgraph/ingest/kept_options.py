@@ -2,9 +2,9 @@
 
 import posixpath
 from collections import Counter, defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import NamedTuple
 
 from provgraph.ingest.projects import is_under
@@ -91,6 +91,11 @@ class KeptOptions:
             by_folder[posixpath.dirname(job) or "."].append(settings)
         return by_folder
 
+    @cached_property
+    def _below(self) -> Callable[[str], list[Settings]]:
+        """Gives the settings of all the jobs under a folder."""
+        return cache(lambda folder: [settings for job, settings in self._neighbours.items() if is_under(job, folder)])
+
     def _usual_in(self, folder: str) -> Settings | None:
         """Return the most common settings in a folder, or in the nearest one above it that was loaded."""
         near = self._by_folder.get(folder, [])
@@ -98,7 +103,7 @@ class KeptOptions:
         if not tops and not any(is_under(folder, top) for top in self.loading):
             return None
         while not near and any(is_under(folder, top) for top in tops):
-            near = [settings for job, settings in self._neighbours.items() if is_under(job, folder)]
+            near = self._below(folder)
             if folder in tops:
                 break
             folder = posixpath.dirname(folder) or "."
@@ -110,16 +115,11 @@ class KeptOptions:
         # A job keeps only the rules that cover it, and a format's options are its own.
         listed = sorted({settings.rules: None for settings in near}, key=len, reverse=True)
         rules = tuple(dict.fromkeys(rule for rules in listed for rule in rules if not _is_implicit(rule)))
-        plain = (
-            replace(
-                settings,
-                rules=(),
-                dialect=None if settings.dialect_is_default else settings.dialect,
-                dialect_is_default=False,
-            )
-            for settings in near
-        )
-        usual, count = Counter(plain).most_common(1)[0]
+        plain: Counter[Settings] = Counter()
+        for settings, jobs in Counter(near).items():
+            dialect = None if settings.dialect_is_default else settings.dialect
+            plain[replace(settings, rules=(), dialect=dialect, dialect_is_default=False)] += jobs
+        usual, count = plain.most_common(1)[0]
         if count == 1 and not any(self.folders[top] for top in tops):  # they describe that one file
             usual = replace(usual, options=Settings().options, target=None)
         return replace(usual, rules=rules)

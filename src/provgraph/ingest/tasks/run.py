@@ -7,6 +7,7 @@ from hashlib import file_digest, sha256
 from pathlib import Path
 
 from provgraph.index.settings import Value, declaration_records, declared
+from provgraph.ingest.dbt_results import reusing_dbt_results
 from provgraph.ingest.discover import Entry, EventFile
 from provgraph.ingest.load import check_settings, load_events, read_and_store, without_own_exports
 from provgraph.ingest.load_report import report_of
@@ -50,7 +51,8 @@ def run_task(
     check_settings(settings, workers)
     run, folder = _start_run(store, name, mode), store.root()
     try:
-        entries = entries_of(replace(task, source=str(source)) if source else task, settings, folder, progress)
+        with reusing_dbt_results(store):
+            entries = entries_of(replace(task, source=str(source)) if source else task, settings, folder, progress)
     except ProvgraphError as error:
         run = replace(run, status="failed", ended=timestamp(), error=f"{error} Nothing was changed or retired.")
         _end_run(store, run)

@@ -4,6 +4,7 @@ import posixpath
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
+from provgraph.ingest.dbt_results import reusing_dbt_results
 from provgraph.ingest.discover import EventFile, SourceFile, discover_under, job_of
 from provgraph.ingest.kept_options import KeptOptions, LoadOptions
 from provgraph.ingest.load import check_settings, is_empty_folder, read_and_store, select_changed, with_default_dialect
@@ -85,7 +86,8 @@ def load_as(
         inputs = {job: given for job, given in selection.inputs.items() if _may_read_differently(given, stored)}
         return selection._replace(inputs=inputs)
 
-    return report_of(read_and_store(store, select, no_progress, workers), {})
+    with reusing_dbt_results(store):
+        return report_of(read_and_store(store, select, no_progress, workers), {})
 
 
 def _may_read_differently(given: Input, stored: StoredFiles) -> bool:

@@ -48,6 +48,7 @@ class _Log(Log):
     def __init__(self, base: Snapshot | None) -> None:
         super().__init__(None)
         self._base = base
+        self._results: dict[str, bytes] = {}
 
     def original(self, space: int, digest: str) -> bytes:
         if self._base and not self._rows("SELECT 1 FROM originals WHERE space = ? AND digest = ?", space, digest):
@@ -55,10 +56,13 @@ class _Log(Log):
         return super().original(space, digest)
 
     def statement_results(self, space: int, job: str) -> bytes:
-        return self._base.log.statement_results(self._base.space, job) if self._base else b""
+        if self._base and job not in self._results:
+            return self._base.log.statement_results(self._base.space, job)
+        return self._results.get(job, b"")
 
     def keep_statement_results(self, space: int, results: Mapping[str, bytes]) -> None:
-        """Keep nothing, as the store is thrown away."""
+        """Keep them for the other side of the change."""
+        self._results |= results
 
 
 class _Graphs(Oxigraph):

@@ -53,4 +53,6 @@ def texts_at(container: Any, *path: str) -> list[str]:
 
 def text_at(container: Any, *path: str) -> str:
     """Return the string at a path with LF line ends, or "". A list of strings is joined as lines."""
-    return "\n".join(texts_at(container, *path)).replace("\r\n", "\n").replace("\r", "\n")
+    value = member(container, *path)
+    text = value if type(value) is str and value.isascii() else "\n".join(texts_at(value))
+    return text.replace("\r\n", "\n").replace("\r", "\n")

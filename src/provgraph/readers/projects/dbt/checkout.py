@@ -35,6 +35,7 @@ from provgraph.readers.projects.dbt.targets import (
     target_of,
     template_settings,
 )
+from provgraph.readers.projects.dbt.template_results import TemplateRunner
 from provgraph.readers.sandbox import sandboxed
 from provgraph.readers.sql.dialects import GENERIC, rules_for
 from provgraph.readers.sql.parse.detect_dialect import detect_dialect
@@ -61,6 +62,7 @@ class Checkout:
         self.project = Project(root, {})
         self.refs: dict[str, list[Ref]] = {}  # by node
         self._blobs = Blobs()
+        self._runner = TemplateRunner(self._root.name, self._blobs.answer, [value for _, value in settings.variables])
         self._patches: dict[tuple[str, str, str], tuple[str, Object]] = {}  # by package, kind and file name
         self._documents: list[tuple[Package, str, list[str], Object]] = []
         self._docs: dict[str, str] = {}
@@ -82,7 +84,7 @@ class Checkout:
         index = Index(self.project.nodes.values(), self._root.name)
         named = (ref for refs in self.refs.values() for ref in refs if ref.function == "source")
         undefined = [ref for ref in named if not index.find(ref, "")]
-        name_tables(self.project, self._blobs, self._shared, quoting, self._compiled, undefined)
+        name_tables(self.project, self._runner, self._shared, quoting, self._compiled, undefined)
         self._add_metadata()
 
     def finish(self, others: list[DbtNode]) -> Project:
@@ -258,9 +260,10 @@ class Checkout:
         if node.text("language") == "python":
             listed.append(dict(re.findall(r"""\b(alias|schema|database)\s*=\s*['"](\w+)['"]""", _python_config(node))))
         elif "{{" in node.raw or "{%" in node.raw:
-            parsed = sandboxed(templates.parse, self._shared, node, answer=self._blobs.answer)
+            parsed = templates.Parsed(*self._runner.run(templates.parse, self._shared, node))
             listed += parsed.configs
-            fields["named"], refs = refs, parsed.refs  # dbt's second pass may reach a `ref` that its first does not
+            # dbt's second pass may reach a `ref` that its first does not.
+            fields["named"], refs = refs, [Ref(*ref) for ref in parsed.refs]
             fields |= {"name_varies": True} if parsed.name_varies else {}
             if parsed.refusal:
                 fields["error"], fields["line"] = parsed.refusal

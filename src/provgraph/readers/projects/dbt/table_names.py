@@ -7,11 +7,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from provgraph.model.errors import InputError
 from provgraph.readers.files.json import Object
 from provgraph.readers.projects.dbt import templates
-from provgraph.readers.projects.dbt.jobs import Blobs
 from provgraph.readers.projects.dbt.nodes import BUILT, DbtNode, Index, Project, Ref
 from provgraph.readers.projects.dbt.properties import new_node
 from provgraph.readers.projects.dbt.relations import written_name
-from provgraph.readers.sandbox import sandboxed
+from provgraph.readers.projects.dbt.template_results import TemplateRunner
 from provgraph.readers.sql.dialects import rules_for
 
 _PARTS = ("database", "schema", "alias")
@@ -21,7 +20,7 @@ _PLACEHOLDER = re.compile(r"\{\{ (.*?) \}\}")
 
 def name_tables(
     project: Project,
-    blobs: Blobs,
+    runner: TemplateRunner,
     shared: templates.Shared,
     quoting: Object,
     compiled: Mapping[str, DbtNode],
@@ -39,7 +38,7 @@ def name_tables(
         source.fields["relation_name"] = written_name(source, rules, {})
         taken.add((source.text("schema").lower(), source.identifier.lower()))
     for node in project.of_kind(*BUILT, "seed"):
-        database, schema, alias = _generated_name(node, blobs, shared, compiled.get(node.id))
+        database, schema, alias = _generated_name(node, runner, shared, compiled.get(node.id))
         if node.kind in BUILT and (_TARGET_SCHEMA.sub("", schema).lower(), alias.lower()) in taken:
             schema = schema.replace("{{ target.schema }}", "target")  # or it would have that source's name
         _set_name(node, database, schema)
@@ -47,14 +46,16 @@ def name_tables(
         node.fields["relation_name"] = written_name(node, rules, quoting)
 
 
-def _generated_name(node: DbtNode, blobs: Blobs, shared: templates.Shared, built: DbtNode | None) -> tuple[str, ...]:
+def _generated_name(
+    node: DbtNode, runner: TemplateRunner, shared: templates.Shared, built: DbtNode | None
+) -> tuple[str, ...]:
     """Return a node's database, schema and alias: from the last build if it still applies, or else from macros."""
     if built and all(built.text("config", part) == node.text("config", part) for part in (*_PARTS, "target_schema")):
         return tuple(built.text(part) for part in _PARTS)
     try:
         seen = {key: value for key, value in node.fields.items() if key not in ("raw_code", "columns")}
         seen = json.loads(json.dumps(seen, default=str))
-        database, schema, alias = sandboxed(templates.table_name, shared, DbtNode(node.id, seen), answer=blobs.answer)
+        database, schema, alias = runner.run(templates.table_name, shared, DbtNode(node.id, seen))
     except InputError as error:
         node.fields["note"] = f"Its table is named by its configuration alone, as {error}"
         database, schema, alias = (node.text("config", part) for part in _PARTS)
