@@ -125,6 +125,14 @@ def test_unknown_state_turns_reuse_off(load, parsed, monkeypatch):
     assert len(parsed) == DUMP.count(";")
 
 
+@pytest.mark.parametrize("use", [list, reversed, lambda held: held | {}, lambda held: held.copy()])
+def test_use_of_state_that_cannot_be_repeated_works_and_is_not_reused(use, monkeypatch):
+    place = tables.Tables.place
+    monkeypatch.setattr(tables.Tables, "place", lambda *given: (use(given[0].permanent), place(*given))[1])
+    outcome = read(DUMP, "postgres")
+    assert (outcome.reading.status, outcome.results) == ("success", b"")
+
+
 def test_nothing_masked_or_hidden_is_kept(disk, load, tmp_path):
     secret = "INSERT INTO users (id, password) SELECT id, 'hunter2-planted' FROM t;"
     load(DUMP + secret, into=disk)

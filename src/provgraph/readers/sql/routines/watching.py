@@ -98,12 +98,14 @@ class Watched(MutableMapping[Any, Any]):
         self._watch.added.append((self._part, key, value))
 
     def __iter__(self) -> Iterator[Any]:
-        self._watch.spoiled |= bool(self)
+        if self:
+            self._watch.spoiled = True
         keys: Iterator[Any] = iter(self._held)
         return keys
 
     def __len__(self) -> int:
-        self._watch.spoiled |= bool(self)
+        if self:
+            self._watch.spoiled = True
         return len(self._held)
 
     def __delitem__(self, key: Any) -> None:
@@ -113,6 +115,20 @@ class Watched(MutableMapping[Any, Any]):
     def __getattr__(self, name: str) -> Any:
         self._watch.spoiled = True
         return getattr(self._held, name)
+
+    # Python looks operators up on the class, so `__getattr__` does not see them.
+
+    def __or__(self, other: Any) -> Any:
+        return self.__getattr__("__or__")(other)
+
+    def __ror__(self, other: Any) -> Any:
+        return self.__getattr__("__ror__")(other)
+
+    def __ior__(self, other: Any) -> Any:
+        return self.__getattr__("__ior__")(other)
+
+    def __reversed__(self) -> Any:
+        return self.__getattr__("__reversed__")()
 
 
 class WatchedOutput(Watched):
