@@ -22,7 +22,7 @@ def output(script, *words, given=None):
     ("command", "said"),
     [
         ("bench_warehouse.py 2 10", "a recursive CTE that reaches 1,626 edges"),
-        ("bench_recording.py 30 3", "of the rate of the raw quads"),
+        ("bench_recording.py 30 3", "times the disk of a coarse one"),
         ("bench_union.py 2", "as a set"),
     ],
 )

@@ -112,13 +112,12 @@ def _cells(column: Any, what: str) -> list[Any]:
         or not isinstance(column, Iterable)
     ):
         raise UsageError(f"{what} must be a list with an item for each row, not a {type(column).__name__}.")
-    cells = column.to_pylist() if hasattr(type(column), "to_pylist") else _plain(column)
-    return [cell if type(cell) is str else _plain(cell) for cell in cells]
+    return [cell if type(cell) is str else _plain(cell) for cell in _plain(column)]
 
 
 def _plain(value: Any) -> Any:
-    """Return an array or a number of NumPy's, or a series, as Python's own."""
-    for method in ("tolist", "to_list"):
+    """Return an array, a series or a NumPy number as Python's own values."""
+    for method in ("to_pylist", "tolist", "to_list"):
         if hasattr(type(value), method):
             return getattr(value, method)()
     return value

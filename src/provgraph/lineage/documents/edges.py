@@ -59,7 +59,7 @@ def _derivations(graphs: Graphs, targets: set[str]) -> Iterator[tuple[str, ...]]
         for source, step in used
     }
     for version, job, key, number, source_key, path, rule in paths:
-        if path and (target := property_stem(version) + key) in properties:
+        if (target := property_stem(version) + key) in properties:
             source, step = by_number[version, job, number]
             yield target, property_stem(source) + source_key, job, step, path, rule
     mapped = {version for version, *_ in paths}

@@ -20,9 +20,9 @@ def spelled_out(statements: Iterable[Statement], by_id: Mapping[str, Statement])
     derivations: dict[tuple[str, str], Statement] = {}
     for statement in statements:
         if statement.kind == "wasDerivedFrom":
-            target, source = statement.arguments[:2]
+            target, source = (argument or "" for argument in statement.arguments[:2])
             is_version = target in by_id and PG + "DocumentVersion" in by_id[target].values(TYPE)
-            if target and source and is_version and (statement.id or (target, source) not in derivations):
+            if source and is_version and (statement.id or (target, source) not in derivations):
                 derivations[target, source] = by_id.get(statement.id or "", statement)
     for (target, source), derivation in derivations.items():
         if derivation.id is None:
