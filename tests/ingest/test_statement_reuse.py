@@ -135,7 +135,7 @@ def test_use_of_state_that_cannot_be_repeated_works_and_is_not_reused(use, monke
 
 def test_nothing_masked_or_hidden_is_kept(disk, load, tmp_path):
     secret = "INSERT INTO users (id, password) SELECT id, 'hunter2-planted' FROM t;"
-    load(DUMP + secret, into=disk)
+    load(DUMP + secret, into=disk, variables={"unused": "planted-too"})
     assert b"a + 24" in kept_bytes(tmp_path)
     assert b"planted" not in kept_bytes(tmp_path)
     load(DUMP + "CREATE VIEW w AS SELECT id FROM t WHERE a = '${key}';", into=disk, variables={"key": "planted"})

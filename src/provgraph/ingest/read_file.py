@@ -15,7 +15,7 @@ from provgraph.readers.files.text import with_encoding_notes
 from provgraph.readers.projects.scripts import reader as scripts
 from provgraph.readers.projects.scripts.usage import use_facts
 from provgraph.readers.projects.summaries import NearbyWithSummaries
-from provgraph.readers.redaction import redacted, variables_in
+from provgraph.readers.redaction import redacted, uses_variables
 from provgraph.readers.registry import Source, readers, upgrade_advice
 from provgraph.readers.sql.migrations import reader as migrations
 from provgraph.readers.sql.migrations.removed_objects import without_gone
@@ -54,23 +54,14 @@ def _read(reader: str, source: Source, catalog: RecordingCatalog) -> Reading:
     return replace(reading, definitions=(*reading.definitions, *use_facts(reading, source.job, catalog, {})))
 
 
-def _results_for(given: Input) -> StatementResults | None:
-    """Return where a SQL file's statements find and leave their results.
-
-    A file with variables keeps none, as even the digest of a statement could give a hidden value away.
-    """
-    if given.reader != "sql" or variables_in(given.source.settings):
-        return None
-    return StatementResults(given.source.results.earlier if given.source.results else b"")
-
-
 def read_input(given: Input, catalog: SpaceCatalog) -> Outcome:
     """Read a file, mask its secrets and apply binding. A reader's failure becomes a failed reading."""
     view, nearby = (
         RecordingCatalog(catalog, given.source.job),
         RecordingNearby(NearbyWithSummaries(given.source.nearby)),
     )
-    results = _results_for(given)
+    earlier = given.source.results.earlier if given.source.results else b""
+    results = StatementResults(earlier) if given.reader == "sql" else None
     try:
         reading = _read(given.reader, replace(given.source, nearby=nearby, results=results), view)
     except InputError as error:
@@ -81,6 +72,8 @@ def read_input(given: Input, catalog: SpaceCatalog) -> Outcome:
     reading = with_encoding_notes(reading, given.source.content, given.source.settings.encoding, nearby.answers)
     reading = redacted(reading, given.reader, given.source, nearby.answers)
     packed = results.packed(reading) if results else b""
+    if packed and uses_variables(reading, given.source, nearby.answers):
+        packed = b""  # even the digest of a statement could give a hidden value away
     if given.source.settings.harvest:
         reading = with_harvest_marks(reading)
     elif given.source.settings.forced_binding and reading.usable:

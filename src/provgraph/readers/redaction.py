@@ -54,6 +54,12 @@ def values_in_names(reading: Reading, source: Source, companions: Companions) ->
     return {pair for pair in variables_in(source.settings) if _Value(*pair, source_text).is_in_a_name()}
 
 
+def uses_variables(reading: Reading, source: Source, companions: Companions) -> bool:
+    """Return whether the files that a reading was made from may use any of the load's variables."""
+    source_text = _SourceText(reading, source, companions)
+    return any(source_text.mentions(name) for name, _ in variables_in(source.settings))
+
+
 def variables_in(settings: Settings) -> list[tuple[str, str]]:
     """Return the names and values of all variables, those of rules included."""
     return [*settings.variables, *(pair for rule in settings.rules for pair in rule.option("values", ()))]
