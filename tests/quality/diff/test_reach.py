@@ -1,5 +1,8 @@
 """A diff does only the work that a change reaches, and says what it would after all of it."""
 
+from dataclasses import replace
+from datetime import UTC, datetime
+
 import pytest
 
 import provgraph
@@ -63,7 +66,9 @@ def test_a_diff_is_that_of_all_datasets_and_of_a_real_load(space, tmp_path, monk
     diff = space.diff_folder(write(tmp_path / "sql", after))
     with space._reading() as snapshot:
         stored = Side.of(snapshot, diff.before, copy=True)
+    then = datetime.now(UTC)
     space.load("sql")
+    assert replace(space.diff(then), before=diff.before, after=diff.after) == diff
     monkeypatch.setattr(State, "differences", lambda *sides: {i for side in sides for i in side.objects.datasets})
     with space._reading() as snapshot:
         assert diff == compare(Sides(stored, Side.of(snapshot, diff.after), is_stored=True))
