@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager
 from threading import Lock
 
+from provgraph.model.garbage_collection import rarer_collections
 from provgraph.model.pipeline_events import Match, Milestone, Removal, RunEvent, Version, Write
 from provgraph.records.documents.names import document_iri
 from provgraph.records.events import Encoded, encode_run
@@ -85,7 +86,8 @@ class Recorder:
             self._in_doubt = records[-1]
             return records
 
-        commit = self._store.commit(make)
+        with rarer_collections():
+            commit = self._store.commit(make)
         self._waiting, self._in_doubt = [], None
         self._alarm.cancel()
         earlier = self._unindexed
@@ -97,7 +99,8 @@ class Recorder:
         """Index what was committed. This is done less often, as opening the graphs is slower than a small commit."""
         commit, self._unindexed, self._size = self._unindexed, None, 0
         if commit:
-            self._indexer.index(prepared(commit, self._store.indexer))
+            with rarer_collections():  # also for the thread that indexes the commit before, while this one waits
+                self._indexer.index(prepared(commit, self._store.indexer))
 
     def _resolve_interrupted_commit(self) -> None:
         """Ask the log whether an interrupted commit went through. Ctrl-C may come just before or after it."""
