@@ -104,3 +104,12 @@ def test_a_rebuild_in_the_middle_of_a_read_mixes_no_rows(table, disk, load):
     with closing(sqlite3.connect(disk.folder / "graphs/1/index.sqlite")) as index, index:
         index.execute(f"DROP TABLE {table}")
     assert disk.edges() == expected
+
+
+def test_a_cell_that_is_not_json_gives_an_error_once_and_then_a_rebuild(disk, load):
+    load({"tables.sql": TABLES, "views.sql": VIEWS.format("b")}, into=disk)
+    with closing(sqlite3.connect(disk.folder / "graphs/1/index.sqlite")) as index, index:
+        index.execute("UPDATE job SET settings = '{'")
+    with pytest.raises(provgraph.StoreError, match="Try again: it will be rebuilt"):
+        disk.jobs()
+    assert len(disk.jobs()) == 2

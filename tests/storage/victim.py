@@ -66,13 +66,21 @@ def everything(space, n):
 
 def die_while_applying_the_queue(step):
     """Kill this process once the index has committed, at one of the steps that bring the graphs up to it."""
-    apply = replay._apply
+    index = replay._index
 
     def dying(snapshot, *arguments):
-        setattr(snapshot.graphs, step, lambda *_: os.kill(os.getpid(), signal.SIGKILL))
-        apply(snapshot, *arguments)
+        transaction = snapshot.index.transaction
 
-    replay._apply = dying
+        @contextmanager
+        def then_die():
+            with transaction():
+                yield
+            setattr(snapshot.graphs, step, lambda *_: os.kill(os.getpid(), signal.SIGKILL))
+
+        snapshot.index.transaction = then_die
+        index(snapshot, *arguments)
+
+    replay._index = dying
 
 
 def work(folder, task, n, limit, dies_at):

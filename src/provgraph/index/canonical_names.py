@@ -1,6 +1,5 @@
 """Finds the canonical name of a dataset or a column: first by the namespace mappings, and then by symlinks."""
 
-import json
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
@@ -9,7 +8,7 @@ from typing import Any, NamedTuple
 from provgraph.index.assertions import Assertion
 from provgraph.index.namespaces import KIND, Mapped, Mappings
 from provgraph.index.rows import AssertionKey
-from provgraph.index.schema import insert, select, to_json
+from provgraph.index.schema import from_json, insert, select, to_json
 from provgraph.index.settings import declared
 from provgraph.model.names import Dataset, Name
 from provgraph.records.terms import object_iri
@@ -62,7 +61,7 @@ class Naming:
 
     @cached_property
     def _parsed_facts(self) -> list[Any]:
-        return list(map(json.loads, self.facts))
+        return list(map(from_json, self.facts))
 
     @cached_property
     def hidden(self) -> frozenset[Name]:

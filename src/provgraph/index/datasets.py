@@ -1,6 +1,5 @@
 """The tables `dataset`, `dataset_column` and `name_key`: each dataset as all its current uses describe it."""
 
-import json
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from functools import partial
@@ -8,7 +7,7 @@ from itertools import groupby
 from operator import itemgetter
 
 from provgraph.index.rows import LABELS, DatasetRow, DatasetUse, lookup_key, merge_labels, precedence, search_key
-from provgraph.index.schema import ANY_NUMBER, ANY_TEXT, insert, listed, next_id, select, to_json
+from provgraph.index.schema import ANY_NUMBER, ANY_TEXT, from_json, insert, listed, next_id, select, to_json
 from provgraph.storage.database import Database
 
 _REMARKS = ("descriptions", *LABELS, "also_in")
@@ -26,10 +25,10 @@ def _dataset_rows(iris: list[str] | None, index: Database) -> dict[str, DatasetR
         select(index, query, "iri", iris), key=itemgetter(1)
     ):
         datasets[iri] = by_id[dataset_id] = DatasetRow(
-            namespace=namespace, parts=json.loads(parts), spellings=json.loads(spellings), type=kind, columns={}
+            namespace=namespace, parts=from_json(parts), spellings=from_json(spellings), type=kind, columns={}
         )
         if remarks:
-            datasets[iri].update(json.loads(remarks))
+            datasets[iri].update(from_json(remarks))
     query = f"SELECT dataset_id, iri, name FROM dataset_column WHERE dataset_id {ANY_NUMBER} ORDER BY 1, position"
     for dataset_id, columns in groupby(index.rows(query, listed(by_id)) if by_id else (), itemgetter(0)):
         by_id[dataset_id]["columns"] = {iri: name for _, iri, name in columns}

@@ -1,12 +1,11 @@
 """The table `job`: each revision of a file, a manual link or a term, without its processes."""
 
-import json
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass
 from typing import Any
 from weakref import WeakValueDictionary
 
-from provgraph.index.schema import insert, select, to_json
+from provgraph.index.schema import from_json, insert, select, to_json
 from provgraph.model.lineage import RETIRED, Companions, Definition, Revision, Settings
 from provgraph.model.names import Name
 from provgraph.records.definitions import definition_from, stored_definition
@@ -89,7 +88,7 @@ def _states(index: Database, condition: str, jobs: Iterable[str] | None) -> dict
     query = f"SELECT job, {_COLUMNS}, settings, definitions, consulted, companions FROM job"
     rows = select(index, f"{query} WHERE until IS NULL AND {condition}", "job", jobs)
     return {
-        row[0]: _in_use.get(row) or _in_use.setdefault(row, _state(row[1:-4], *map(json.loads, row[-4:])))
+        row[0]: _in_use.get(row) or _in_use.setdefault(row, _state(row[1:-4], *map(from_json, row[-4:])))
         for row in sorted(rows, key=lambda row: row[0])
     }
 

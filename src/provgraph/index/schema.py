@@ -12,7 +12,7 @@ from collections.abc import Iterable, Sequence
 from itertools import chain, islice
 from typing import Any
 
-from provgraph.storage.database import Database
+from provgraph.storage.database import Damaged, Database
 
 VERSION = 9  # raise it with any change to what these tables or the current graph hold, and stores rebuild both
 
@@ -120,6 +120,13 @@ ANY_NUMBER = "IN (SELECT CAST(value AS INTEGER) FROM json_each(?))"
 _VALUES_AT_ONCE = 990  # the oldest SQLite takes 999
 
 to_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), check_circular=False).encode
+
+
+def from_json(text: str) -> Any:
+    try:
+        return json.loads(text)
+    except ValueError:
+        raise Damaged("The index is damaged: one of its cells is not JSON.") from None
 
 
 def listed(values: Iterable[str] | Iterable[int]) -> str:

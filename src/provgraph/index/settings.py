@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from provgraph.index.rows import lookup_key
-from provgraph.index.schema import insert, to_json
+from provgraph.index.schema import from_json, insert, to_json
 from provgraph.model.current_user import authenticated_user
 from provgraph.model.settings import Declaration
 from provgraph.records.events import Encoded, decode, encode_declaration, timestamp
@@ -36,7 +36,7 @@ def forget(index: Database, declarations: Iterable[Declaration]) -> None:
 def declared(index: Database, kind: str) -> dict[str, Value]:
     """Return the values of one kind that are in force, in the order of their names."""
     rows = index.rows("SELECT name, value FROM setting WHERE kind = ? AND value IS NOT NULL", kind)
-    return {name: json.loads(value) for name, value in sorted(rows)}
+    return {name: from_json(value) for name, value in sorted(rows)}
 
 
 def declaration_records(index: Database, kind: str, values: Mapping[str, Value | None]) -> list[Encoded]:
@@ -46,7 +46,7 @@ def declaration_records(index: Database, kind: str, values: Mapping[str, Value |
         value = json.loads(json.dumps(given, sort_keys=True))
         rows = index.rows("SELECT number, value FROM setting WHERE kind = ? AND key = ?", kind, lookup_key(name))
         number, stored = rows[0] if rows else (0, None)
-        if value != json.loads(stored or "null"):
+        if value != from_json(stored or "null"):
             declaration = Declaration(kind, name, number + 1, time, authenticated_user.get(), value)
             records.append(encode_declaration(declaration))
     return records

@@ -1,6 +1,5 @@
 """Reads what jobs currently say of datasets: the tables `dataset_use`, `edge`, `expression` and `reference`."""
 
-import json
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache, partial
@@ -11,7 +10,7 @@ from typing import Any, NamedTuple
 
 from provgraph.index.assertions import MergedEdges
 from provgraph.index.rows import FILE, Cover, DatasetUse, EdgeRow, EdgeTraits, JobEdges, ReferenceRow
-from provgraph.index.schema import ANY_NUMBER, listed, select
+from provgraph.index.schema import ANY_NUMBER, from_json, listed, select
 from provgraph.storage.database import Database
 
 _USES = "dataset_use u JOIN assertion a ON a.job = u.job AND a.key = u.assertion AND a.until IS NULL"
@@ -29,7 +28,7 @@ class JobDatasets(NamedTuple):
 def dataset_uses(index: Database, datasets: Iterable[str] | None = None) -> list[tuple[str, DatasetUse]]:
     """Return the uses of some datasets, or of all, each with its dataset. Dropped datasets are left out."""
     query = "SELECT dataset, coalesce(renamed, written) FROM dataset_use WHERE until IS NULL AND hidden = 0"
-    return [(dataset, json.loads(use)) for dataset, use in select(index, query, "dataset", datasets)]
+    return [(dataset, from_json(use)) for dataset, use in select(index, query, "dataset", datasets)]
 
 
 def edges_into(index: Database, datasets: Iterable[str] | None = None) -> list[JobEdges]:
@@ -83,7 +82,7 @@ def edge_rows(index: Database, ids: Sequence[int], written: bool = False) -> def
 def _traits(
     opaque: int, basis: str, by_model: int, effect: str, assumed: int, read: str, wrote: str, covers: str | None
 ) -> EdgeTraits:
-    parsed = [Cover(*cover) for cover in json.loads(covers)] if covers else None
+    parsed = [Cover(*cover) for cover in from_json(covers)] if covers else None
     return EdgeTraits(bool(opaque), basis, bool(by_model), effect, bool(assumed), read, wrote, parsed)
 
 

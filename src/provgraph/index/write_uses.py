@@ -1,6 +1,5 @@
 """Writes assertions into the index, and renames their rows when mappings or symlinks change."""
 
-import json
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from hashlib import sha256
@@ -12,7 +11,7 @@ from provgraph.index.canonical_names import Naming
 from provgraph.index.current_graph import Projection
 from provgraph.index.renaming import Renaming
 from provgraph.index.rows import FILE, AssertionKey, DatasetUse, EdgeRow
-from provgraph.index.schema import ANY_NUMBER, insert, listed, next_id, select, to_json
+from provgraph.index.schema import ANY_NUMBER, from_json, insert, listed, next_id, select, to_json
 from provgraph.index.uses import edge_rows
 from provgraph.records.terms import dataset_iri, object_iri
 from provgraph.storage.database import Database
@@ -193,7 +192,7 @@ def _uses_to_rename(index: Database, old: Naming, new: Naming) -> dict[Assertion
     )
     for job, key, use_id, since, until, dataset, written, *canonical in select(index, query, "job", jobs):
         if keys is None or (job, key) in keys:
-            uses[job, key].append(_StoredUse(use_id, since, until, dataset, json.loads(written), tuple(canonical)))
+            uses[job, key].append(_StoredUse(use_id, since, until, dataset, from_json(written), tuple(canonical)))
     return uses
 
 

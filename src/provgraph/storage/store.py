@@ -84,7 +84,8 @@ class Store:
                 stack.close()
                 return stack.enter_context(self._open_caught_up(space, from_scratch=True))
 
-            yield snapshot if self.folder is None else _self_repairing(snapshot, rebuilt)
+            with self._noting_damage(space):
+                yield snapshot if self.folder is None else _self_repairing(snapshot, rebuilt)
 
     @contextmanager
     def writing(self, commit: Commit | None = None) -> Iterator[Snapshot]:
@@ -207,13 +208,19 @@ class Store:
                 stack.close()
                 snapshot = self._start_empty(stack, space)
                 catch_up(snapshot, self.indexer, commit)
-            try:
+            with self._noting_damage(space):
                 yield snapshot
-            except Damaged:
-                self.backends.derived.mark_damaged(space)
-                raise
         if commit is None:
             self.log().database.flush_wal()
+
+    @contextmanager
+    def _noting_damage(self, space: int) -> Iterator[None]:
+        """Have the space rebuilt by the next operation, if this one meets damage that it cannot repair."""
+        try:
+            yield
+        except Damaged as error:
+            self.backends.derived.mark_damaged(space)
+            raise StoreError(f"{error} Try again: it will be rebuilt from the log, and nothing is lost.") from None
 
     def _resume(self, stack: ExitStack, space: int, commit: Commit | None) -> Snapshot | None:
         """Catch up from the stored watermarks, or return None if the space must be rebuilt."""

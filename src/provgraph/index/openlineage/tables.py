@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from typing import Generic, TypeVar
 
 from provgraph.index.openlineage.states import DatasetState, EventJobState, RunState
-from provgraph.index.schema import insert, select
+from provgraph.index.schema import from_json, insert, select
 from provgraph.model.events import EventShape, Ref
 from provgraph.readers.openlineage.shapes import read_shape
 from provgraph.records.terms import ID, digest
@@ -33,7 +33,7 @@ class StateTable(Generic[_T]):
         if missing := set(keys) - self._stored.keys():
             self._stored |= dict.fromkeys(missing)
             for key, state in _stored_states(self._index, self._table, missing):
-                self._stored[key], self.values[key] = state, json.loads(state)
+                self._stored[key], self.values[key] = state, from_json(state)
 
     def get(self, key: str) -> _T | None:
         if key not in self._stored:
@@ -42,7 +42,7 @@ class StateTable(Generic[_T]):
 
     def all(self) -> dict[str, _T]:
         """Return every stored state, without changes that have not been saved."""
-        return {key: json.loads(state) for key, state in _stored_states(self._index, self._table, None)}
+        return {key: from_json(state) for key, state in _stored_states(self._index, self._table, None)}
 
     def save(self, index: Database) -> None:
         rows = ((str(key), _to_json(value)) for key, value in self.values.items())
