@@ -129,8 +129,9 @@ def main(documents, sample):
     coarse = report("coarse", with_provgraph, documents, "coarse")
     fine = report("fine", with_provgraph, documents, "fine")
     report("record_many", with_provgraph, documents, "fine", True)
-    with tempfile.TemporaryDirectory() as copies:
-        tenth = report("coarse", with_provgraph, documents // 10, "coarse", False, copies)
+    tenth = report("coarse", with_provgraph, documents // 10, "coarse")
+    with tempfile.TemporaryDirectory() as copies, tempfile.TemporaryDirectory() as folder:
+        alone(with_provgraph, documents // 10, folder, "coarse", False, copies)
         raw = report("its quads", with_oxigraph, documents // 10, copies)
     ratio = by_prov.seconds / coarse.seconds
     print(f"Coarse records have {ratio:.1f} times the rate of prov; {verdict(8, ratio >= 8)}")

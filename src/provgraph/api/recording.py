@@ -134,9 +134,12 @@ class Step:
             return None
         version = document_checks.document(uri, self._namespace)
         inputs = document_checks.documents(sources, self._source_namespace, self.type == "ingestion")
-        if not (properties or rules or values or attributes):
-            return version, inputs, ()
-        described = document_checks.properties(inputs, properties or {}, rules or {}, values or {}, attributes or {})
+        if rules or values or attributes:
+            described = document_checks.properties(
+                inputs, properties or {}, rules or {}, values or {}, attributes or {}
+            )
+        else:
+            described = document_checks.plain_properties(inputs, properties) if properties else ()
         return version, inputs, described if self.granularity == "fine" else ()  # checked anyway, so `fine` is safe
 
     def _write(self, document: _Document | None) -> None:

@@ -56,6 +56,23 @@ def documents(addresses: Address | Iterable[Address] | None, namespace: str, fil
     return tuple(dict.fromkeys(document(address, namespace, file) for address in addresses or ()))
 
 
+def plain_properties(sources: Sequence[Version], origins: Mapping[str, Origins]) -> tuple[Property, ...]:
+    """Return the `properties` of a document that has no rules, values or attributes."""
+    if len(sources) == 1 and type(origins) is dict:
+        entries = [(name, tuple(paths) if type(paths) is list else paths) for name, paths in origins.items()]
+        with suppress(TypeError):  # it names a source, so it is for this document alone
+            return _from_any_source(tuple(entries))
+    return properties(sources, origins, {}, {}, {})
+
+
+@lru_cache(maxsize=256)
+def _from_any_source(origins: tuple[tuple[str, Origins], ...]) -> tuple[Property, ...]:
+    """Check the mapping of a document with one source. A step mostly repeats its mapping, so this is done once."""
+    if any(isinstance(paths, Mapping) for _, paths in origins):
+        raise TypeError
+    return properties([Version("", "")], dict(origins), {}, {}, {})
+
+
 def properties(
     sources: Sequence[Version],
     origins: Mapping[str, Origins],
@@ -64,28 +81,6 @@ def properties(
     attributes: Mapping[str, Mapping[str, object]],
 ) -> tuple[Property, ...]:
     """Return a property for each name in any of the mappings."""
-    if len(sources) == 1 and type(origins) is dict and not (rules or values or attributes):
-        entries = [(name, tuple(paths) if type(paths) is list else paths) for name, paths in origins.items()]
-        with suppress(TypeError):  # it names a source, so it is for this document alone
-            return _from_any_source(tuple(entries))
-    return _properties(sources, origins, rules, values, attributes)
-
-
-@lru_cache(maxsize=256)
-def _from_any_source(origins: tuple[tuple[str, Origins], ...]) -> tuple[Property, ...]:
-    """Check the mapping of a document with one source. A step mostly repeats its mapping, so this is done once."""
-    if any(isinstance(paths, Mapping) for _, paths in origins):
-        raise TypeError
-    return _properties([Version("", "")], dict(origins), {}, {}, {})
-
-
-def _properties(
-    sources: Sequence[Version],
-    origins: Mapping[str, Origins],
-    rules: Mapping[str, str],
-    values: Mapping[str, object],
-    attributes: Mapping[str, Mapping[str, object]],
-) -> tuple[Property, ...]:
     given = {"properties": origins, "rules": rules, "values": values, "attributes": attributes}
     for argument, mapping in given.items():
         if not isinstance(mapping, Mapping):
