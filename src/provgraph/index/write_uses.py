@@ -68,13 +68,15 @@ def _replace_assertion_rows(index: Database, assertions: Mapping[AssertionKey, t
 
 def _by_digest(uses: Sequence[UseRows]) -> dict[str, UseRows]:
     """A digest also covers what the canonical names of a use's sources depend on, so one renaming fits its span."""
+    from msgspec.json import encode  # several times as quick as `to_json`, but a lookup need not wait for it
+
     by_iri = {rows.dataset: rows.use for rows in uses}
     by_digest = {}
     for rows in uses:
         has_covers = any(edge[5].covers for edge in rows.edges)
         sources = (by_iri[iri] for iri in sorted({dataset_iri(edge[0]) for edge in rows.edges} & by_iri.keys()))
         names = [(source["parts"], source["columns"] if has_covers else None) for source in sources]
-        by_digest[sha256(to_json([rows, names]).encode()).hexdigest()[:32]] = rows
+        by_digest[sha256(encode([rows, names], enc_hook=str)).hexdigest()[:32]] = rows
     return by_digest
 
 

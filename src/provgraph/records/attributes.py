@@ -14,9 +14,11 @@ BOOLEAN, DATE_TIME, DOUBLE, INTEGER = (XSD + name for name in ("boolean", "dateT
 # A value as Python code gives it. Here a plain str is text, whereas in a `Statement` it is an IRI.
 Term = Iri | str | int | Literal
 
+_compact = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), check_circular=False).encode
+
 
 def compact_json(value: object) -> str:
-    return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+    return _compact(value)
 
 
 @lru_cache(maxsize=4096)

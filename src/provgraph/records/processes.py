@@ -17,7 +17,7 @@ from provgraph.model.lineage import (
 from provgraph.model.names import Name
 from provgraph.model.prov import ID, LABEL, PG, TYPE, Attribute, Literal, Statement
 from provgraph.records.attributes import Values, attributes_for, compact_json, entity, integer
-from provgraph.records.terms import Iri, mint, object_iri
+from provgraph.records.terms import Iri, long_digest, object_iri
 
 EDGE_CLASSES = {COLUMN_CONTROL: PG + "ColumnControl", ROW_CONTROL: PG + "RowControl", SEMANTIC: PG + "SemanticFlow"}
 _EDGE_KINDS = {iri: kind for kind, iri in EDGE_CLASSES.items()}
@@ -36,7 +36,7 @@ def digest_form(process: Process) -> tuple[object, ...]:
 
 
 def process_iri(job: str, process: Process) -> Iri:
-    return mint("p", job, digest_form(process))
+    return Iri(f"{ID}p{long_digest(job, digest_form(process))}")
 
 
 def edge_statement(kind: str, iri: str, source: str, target: str, attributes: Iterable[Attribute]) -> Statement:

@@ -20,7 +20,7 @@ from provgraph.records.datasets import dataset_statements, datasets_from
 from provgraph.records.definitions import StoredDefinition, definition_from, stored_definition
 from provgraph.records.load_report import pack_statements, report_fields, report_parts
 from provgraph.records.processes import digest_form, process_from, process_iri, process_statements
-from provgraph.records.terms import Iri, digest, mint, object_iri, script_iri
+from provgraph.records.terms import Iri, digest, long_digest, mint, object_iri, script_iri
 
 _AGENT = mint("a", "provgraph")
 _AGENT_STATEMENT = Statement("agent", _AGENT, (), ((LABEL, Literal("provgraph")), (TYPE, PROV + "SoftwareAgent")))
@@ -52,7 +52,7 @@ def _lineage_digest(reading: Reading, consulted: Sequence[Name]) -> str:
     report = (reading.status, problems, reading.statements, reading.notes, reading.rewrites)
     processes = list(map(digest_form, reading.processes))
     definitions = list(map(stored_definition, reading.definitions))
-    return digest(reading.dialect, datasets, definitions, processes, reading.calls, report, consulted)
+    return long_digest(reading.dialect, datasets, definitions, processes, reading.calls, report, consulted)
 
 
 def _real_datasets(reading: Reading) -> list[Dataset]:

@@ -3,6 +3,7 @@
 import json
 from collections import defaultdict
 from collections.abc import Iterable
+from contextlib import suppress
 from functools import lru_cache
 from hashlib import sha256
 
@@ -30,6 +31,17 @@ class Iri(str):
 
 def digest(*parts: object) -> str:
     return sha256(_as_json(parts).encode()).hexdigest()[:_DIGEST_LENGTH]
+
+
+def long_digest(*parts: object) -> str:
+    """Return the same as `digest` for texts, integers and tuples of them, several times as quickly if they are many."""
+    from msgspec import json as quick_json  # a lookup need not wait for this import
+
+    with suppress(TypeError, UnicodeError):  # a subclass of str, or half a surrogate pair
+        text = quick_json.encode(parts)
+        if text.isascii() and b"\x7f" not in text:  # msgspec does not escape the other characters
+            return sha256(quick_json.format(text, indent=0)).hexdigest()[:_DIGEST_LENGTH]
+    return digest(*parts)
 
 
 def mint(letter: str, *parts: object) -> Iri:
