@@ -221,22 +221,28 @@ class Relation:
     _gaps: list[Gap] | None = None
 
     def named(self, key: str) -> list[Field]:
+        return (self._index or self.by_key()).get(key, [])
+
+    def by_key(self) -> dict[str, list[Field]]:
+        """Return the fields of each name. The result must not be changed."""
         if self._index is None:
-            fields = [item for item in self.items if isinstance(item, Field)]
-            self._index = {item.column.key: [item] for item in fields}
-            if len(self._index) < len(fields):  # some share a name
-                self._index = {}
-                for item in fields:
+            self._index = {}
+            for item in self.items:
+                if isinstance(item, Field):
                     self._index.setdefault(item.column.key, []).append(item)
             for item in self.unlisted:
                 self._index.setdefault(item.column.key, [item])
-        return self._index.get(key, [])
+        return self._index
 
     @property
     def gaps(self) -> list[Gap]:
         if self._gaps is None:
             self._gaps = [item for item in self.items if isinstance(item, Gap)]
         return self._gaps
+
+    def with_rows(self, rows: Node, counted: Node) -> "Relation":
+        """Return the same columns with other rows. The two share their index of names."""
+        return Relation(self.items, rows, counted, _index=self.by_key(), _gaps=self.gaps)
 
     def with_items(self, items: Sequence[Item]) -> "Relation":
         return Relation(items, self.rows, self.counted, order=self.order, reads=self.reads)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import PurePosixPath
 
 from sqlglot import exp
@@ -17,7 +17,7 @@ from provgraph.model.migrations import final
 from provgraph.model.names import Column, Dataset, Name, file_name, result_name, routine_name
 from provgraph.model.schemas import UNKNOWN, BaseColumn, Catalog, KeyColumn, Shape, altered
 from provgraph.model.secrets import bare_address
-from provgraph.readers.flow.nodes import OPAQUE, PRESENT, Field, Gap, Item, Node, Relation, empty_gap, field_of, leaf
+from provgraph.readers.flow.nodes import OPAQUE, PRESENT, Field, Gap, Node, Relation, empty_gap, field_of, leaf
 from provgraph.readers.sql.dialects import Rules
 from provgraph.readers.sql.evidence import Evidence
 from provgraph.readers.sql.parse.fragments import masked_statement
@@ -65,17 +65,39 @@ class Table:
 
     def column(self, column: Column) -> Node:
         """Return the leaf node of a column, and note that the script names it."""
-        key, _, kind = column
-        node = self.leaves.get(key)
+        node = self.leaves.get(column.key)
         if node is None:
-            node = self.leaves[key] = Node()
-            node.source = self.name.child(key)
-            self.columns.setdefault(key, column)
-            if fields := "<" in kind and _struct_fields(kind):
-                names = (Column(name.lower(), name) for name in fields)
-                node.members = Relation([Field(name, field_of(node, name)) for name in names])
-                node.structured = True
+            node = self.leaves[column.key] = _column_leaf(self.name, column)
+            self.columns.setdefault(column.key, column)
         return node
+
+    def listing(self, columns: tuple[Column, ...]) -> Relation:
+        """Return columns with their leaf nodes, and note that the script names them. The result must not be changed."""
+        if self.leaves or self.columns:
+            return _listing(self, columns)
+        first_use, relation = _first_use(self.name, columns)
+        self.leaves, self.columns = first_use.leaves.copy(), first_use.columns.copy()
+        return relation
+
+
+def _listing(table: Table, columns: tuple[Column, ...]) -> Relation:
+    return Relation([*map(_field, zip(columns, map(table.column, columns), strict=True))])
+
+
+@lru_cache(maxsize=256)
+def _first_use(name: Name, columns: tuple[Column, ...]) -> tuple[Table, Relation]:
+    """Return a table as its first use in a script leaves it, and its columns. Scripts share these leaves."""
+    table = Table(name, ())
+    return table, _listing(table, columns)
+
+
+def _column_leaf(table: Name, column: Column) -> Node:
+    node = leaf(table.child(column.key))
+    if fields := "<" in column.type and _struct_fields(column.type):
+        names = (Column(name.lower(), name) for name in fields)
+        node.members = Relation([Field(name, field_of(node, name)) for name in names])
+        node.structured = True
+    return node
 
 
 def _clean(uri: str) -> str:
@@ -148,7 +170,7 @@ class Tables:
                 raise InputError("the name in IDENTIFIER() is not a constant, so the table is not known.", 0)
             syntax = exp.to_table(syntax.this.name, dialect=self.rules.parser)
         parts = syntax.parts if isinstance(syntax, exp.Table) else []
-        folded = [self.rules.part(part) for part in parts if isinstance(part, exp.Identifier) and part.name]
+        folded = [self.rules.part(part) for part in parts if type(part) is exp.Identifier and part.this]
         if not parts or len(folded) < len(parts):
             shown = masked_statement(syntax.sql(self.rules.parser))[:60] or "this"
             raise InputError(f"{shown} is not the name of a table.", 0)
@@ -232,8 +254,8 @@ class Tables:
     def named(self, parts: Sequence[Column], syntax: exp.Expr | None = None) -> Table:
         """Return the permanent table with this full name. A synonym is followed to its table."""
         for _ in range(_MAX_SYNONYMS):
-            target = self._shape_of(self.name_of(parts)).stands_for
-            if not target or self.name_of(target) == self.name_of(parts):
+            target = self._shape_of(name := self.name_of(parts)).stands_for
+            if not target or self.name_of(target) == name:
                 return self._permanent(parts, syntax)
             parts = target
         raise InputError(f"the synonym {parts[-1].name} leads back to itself.", 0)
@@ -301,10 +323,11 @@ class Tables:
             return table.contents
         if table not in self._relations:
             shape = self.shape(table)
-            items: list[Item] = [*map(_field, zip(shape.columns, map(table.column, shape.columns), strict=True))]
+            relation = table.listing(shape.columns)
             if not shape.complete:
-                items.append(Gap(table.label, leaf(table.name, OPAQUE), table.column, table=table.name))
-            relation = Relation(items, Node(control=[leaf(table.name, PRESENT)]), Node([leaf(table.name)]))
+                gap = Gap(table.label, leaf(table.name, OPAQUE), table.column, table=table.name)
+                relation = Relation([*relation.items, gap])
+            relation = relation.with_rows(Node(control=[leaf(table.name, PRESENT)]), Node([leaf(table.name)]))
             if shape.disputed:
                 relation.dispute = f"{table.label} has different columns in {' and '.join(shape.disputed)}"
             self._relations[table] = relation
