@@ -70,11 +70,11 @@ def altered(shape: Shape, change: Definition) -> Shape:
     `rename` lists the old column, then the new. `move` lists a column, then the one that it follows, unless it comes
     first. `synonym` and `history` list the parts of another dataset's name.
     """
+    if change.action == "create":
+        return Shape(change.columns, change.complete, facts=change.facts)
     keys = [column.key for column in change.columns]
     columns = list(shape.columns)
     match change.action:
-        case "create":
-            return Shape(change.columns, change.complete, facts=change.facts)
         case "remove":
             return UNKNOWN
         case "retype":

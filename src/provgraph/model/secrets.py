@@ -101,13 +101,17 @@ _HINTS = {
     "pdp ": "",
     "redis-cli": "",
 }
-_HINT_PATTERNS = [(word, re.compile(pattern) if pattern else None) for word, pattern in _HINTS.items()]
+_HINT_PATTERNS = [(word, re.compile(pattern or re.escape(word))) for word, pattern in _HINTS.items()]
 
 
 def may_hold_secrets(text: str) -> bool:
     """Return False only if nothing in the text would be masked."""
-    lowered = text.lower()
-    return any(word in lowered and (pattern is None or pattern.search(lowered)) for word, pattern in _HINT_PATTERNS)
+    return bool(_hints_in(text.lower()))
+
+
+@lru_cache(maxsize=2)  # a file is searched before it is read, and again afterwards
+def _hints_in(lowered: str) -> list[re.Pattern[str]]:
+    return [pattern for word, pattern in _HINT_PATTERNS if word in lowered and pattern.search(lowered)]
 
 
 # Free text: commands, settings, connection strings, messages, and SQL that may not be whole
@@ -257,8 +261,7 @@ def is_harmless(value: str) -> bool:
 def hinted_lines(text: str) -> Iterator[str]:
     """Yield the lines that may hold a secret."""
     lowered = text.lower()
-    patterns = (pattern or re.escape(word) for word, pattern in _HINT_PATTERNS if word in lowered)
-    offsets = sorted(match.start() for pattern in patterns for match in re.finditer(pattern, lowered))
+    offsets = sorted(match.start() for pattern in _hints_in(lowered) for match in pattern.finditer(lowered))
     lines, number, position, last = text.split("\n") if offsets else [], 0, 0, -1
     for offset in offsets:
         number, position = number + lowered.count("\n", position, offset), offset

@@ -22,7 +22,7 @@ _BOMS = (
     ("\ufeff".encode("gb18030"), "gb18030"),
 )
 _SURROGATE = re.compile("[\ud800-\udfff]")
-_CONTROL = re.compile(r"[\x01-\x08\x0e-\x19\x1c-\x1f]")
+_CONTROL = bytes([*range(0x01, 0x09), *range(0x0E, 0x1A), *range(0x1C, 0x20)])
 _DECLARATION = re.compile(rb"<\?xml[^>]*encoding=|(?:#[^\n]*\n)?#[^\n]*coding[:=]")
 _WORD = re.compile(rb"[0-9@-\xff]+")  # the later bytes of a character may be digits or letters
 _SAMPLE = 4096
@@ -52,7 +52,8 @@ def decode(content: bytes, encoding: str | None = None) -> str:
         raise InputError(
             "the file is binary, not text: it holds a NUL byte.", text.count("\n", 0, text.index("\0")) + 1
         )
-    if len(_CONTROL.findall(text, 0, _SAMPLE)) * 20 > max(min(len(text), _SAMPLE), 60):
+    sample = text[:_SAMPLE].encode("ascii", "ignore")
+    if (len(sample) - len(sample.translate(None, _CONTROL))) * 20 > max(min(len(text), _SAMPLE), 60):
         raise InputError("the file is binary, not text: it is full of control characters.")
     if not text.strip():
         raise InputError("the file is empty.")

@@ -3,6 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from provgraph.model.lineage import (
@@ -25,6 +26,8 @@ MAX_STEPS_PER_EDGE = 10
 _MAX_NESTING = 20
 _MAX_VISITS = 5_000
 _FIELD_NAME = re.compile(r"[\w.$#]+")
+# Twice as quick as the classes themselves. Each takes all the fields.
+_new_edge, _new_step = partial(tuple.__new__, ProcessEdge), partial(tuple.__new__, ProcessStep)
 
 Describe = Callable[[Origin], tuple[str, int]]  # gives the text and the line that a step shows
 _Dataset = tuple[str, tuple[str, ...]]
@@ -171,7 +174,8 @@ class _EdgeFinder:
                 continue
             seen.add(visit)
             if node.origin is None and node.source is None and not node.path:
-                extent = _widest(extent, node.extent)
+                if node.extent != EXACT:
+                    extent = _widest(extent, node.extent)
                 pending.extend([(part, extent) for part in reversed(node.data + node.control)])
                 continue
             step = holder
@@ -183,7 +187,8 @@ class _EdgeFinder:
                 if known == PRESENT and extent == OPAQUE:  # what an unknown step reads says nothing of one column
                     self._record((source, target.whole(), ROW_CONTROL, PRESENT, "", ""), (step,))
                 else:
-                    known = known if known in (PRESENT, JOINED) else _widest(extent, known)
+                    if extent != EXACT and known not in (PRESENT, JOINED):
+                        known = _widest(extent, known)
                     self._record((source, target, kind, known, path, into), (step,))
 
     def _cache_inputs(self, condition: Node) -> None:
@@ -204,15 +209,17 @@ class _EdgeFinder:
                 if node.extent != EXACT:
                     extent = _widest(extent, node.extent)
                 if node.source is not None:
-                    leaves[node.source, node.extent if node.extent == PRESENT else extent, _dotted(taken)] = None
+                    path = _dotted(taken) if taken else ""
+                    leaves[node.source, node.extent if node.extent == PRESENT else extent, path] = None
                 elif extent == EXACT and not taken and node in self._closures:
                     leaves.update(dict.fromkeys(self._closures[node]))
                 elif (visit := (node, extent, taken)) not in seen:
                     seen.add(visit)
                     if node.control:
                         pending.extend([(part, extent, ()) for part in reversed(node.control)])
-                    taken = _taken(node, taken, len(seen)) if taken or node.path else ()
-                    pending.extend([(part, extent, taken) for part in reversed(node.data)])
+                    if node.data:
+                        taken = _taken(node, taken, len(seen)) if taken or node.path else ()
+                        pending.extend([(part, extent, taken) for part in reversed(node.data)])
             self._closures[root] = tuple(leaves)
         return self._closures[root]
 
@@ -230,7 +237,7 @@ class _EdgeFinder:
 
     def edges(self, positions: Mapping[Node, int]) -> tuple[ProcessEdge, ...]:
         """Return each edge once, with the dataset-level edges beside them. One certain path makes an edge certain."""
-        flows = dict.fromkeys((s[:2], t[:2], kind, extent) for s, t, kind, extent, _, _ in self.found)
+        flows = {(s[:2], t[:2], kind, extent): None for s, t, kind, extent, _, _ in self.found}
         certain = {flow[:3] for flow in flows if flow[3] in (EXACT, OPAQUE)}
         controlled = {(source, target) for source, target, kind in certain if kind != DATA}
         reached = self._reached_columns()
@@ -243,11 +250,11 @@ class _EdgeFinder:
                     continue
             earlier = edges.get(key := (source, target, kind, path, into))
             if extent == OPAQUE or earlier is None or (earlier.assumed and extent != ASSUMED):
-                steps = tuple(dict.fromkeys(positions[node] for node in nodes))
+                steps = tuple({positions[node]: None for node in nodes})
                 between_columns = kind == DATA and source.column is not None and target.column is not None
                 effect = self._effects.get((source, target, path, into), "") if between_columns else ""
-                edges[key] = ProcessEdge(
-                    source, target, kind, steps, extent == OPAQUE, effect, extent == ASSUMED, path, into
+                edges[key] = _new_edge(
+                    (source, target, kind, steps, extent == OPAQUE, effect, extent == ASSUMED, path, into, None)
                 )
         for start, end, kind, extent in flows:
             if kind == DATA and start != end and extent in (EXACT, ASSUMED, OPAQUE):
@@ -345,15 +352,16 @@ def list_steps(
             drafts.append((node.origin, inputs, {}))
         else:
             drafts[position][1][0].update(inputs[0])
-        drafts[position][2].update(targets.get(node, ()))
+        if node in targets:
+            drafts[position][2].update(targets[node])
     steps = []
     for origin, (reads, after, passed), written in drafts:
         text, line = describe(origin) if describe else (origin.text, origin.line)
         scope = origin.scope
         if passed and origin.role == EXPRESSION and (way := [name for name in reversed(passed) if name != scope]):
             scope = f"{scope}, by way of {', '.join(way)}"
-        earlier = tuple(dict.fromkeys(positions[node] for node in after)) if after else ()
-        steps.append(ProcessStep(origin.role, text, line, scope, origin.name, tuple(reads), earlier, tuple(written)))
+        earlier = tuple({positions[node]: None for node in after}) if after else ()
+        steps.append(_new_step((origin.role, text, line, scope, origin.name, tuple(reads), earlier, tuple(written))))
     return tuple(steps), positions
 
 
@@ -400,5 +408,5 @@ def _nearest(roots: list[Node], computing: bool = False) -> _Inputs:
             seen.add(node)
             if node.through:
                 passed.update(dict.fromkeys(reversed(node.through)))
-            pending.extend(reversed(node.data + node.control))
+            pending += (node.data + node.control)[::-1]
     return sources, steps, passed

@@ -338,7 +338,9 @@ class Rules:
 
     def column(self, identifier: exp.Expr) -> Column:
         """Return the column that an identifier names."""
-        return _fold(identifier.name, bool(identifier.args.get("quoted")), self.column_case)
+        arguments = identifier.args
+        text = arguments.get("this")  # much quicker than `name`
+        return _fold(text if type(text) is str else identifier.name, arguments.get("quoted"), self.column_case)
 
     def word(self, text: str) -> Column:
         """Return a column whose name the database generates, folded as if it were written without quotes."""
@@ -346,11 +348,13 @@ class Rules:
 
     def part(self, identifier: exp.Expr) -> Column:
         """Return one part of a table's name."""
-        return _fold(identifier.name, bool(identifier.args.get("quoted")), self.table_case)
+        arguments = identifier.args
+        text = arguments.get("this")
+        return _fold(text if type(text) is str else identifier.name, arguments.get("quoted"), self.table_case)
 
 
 @lru_cache(maxsize=20_000)
-def _fold(text: str, quoted: bool, case: str) -> Column:
+def _fold(text: str, quoted: bool | None, case: str) -> Column:
     """Return the key and the spelling of a name.
 
     An unquoted name has a lower-case key in every dialect that folds case, so that several dialects can name one table.

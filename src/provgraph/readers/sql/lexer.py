@@ -60,6 +60,7 @@ _CLIENT_ROWS = r"\bfrom[ \t]++stdin\b"
 _STRING_OR_COMMENT = rf"({STRING})|{COMMENT}"
 _COMMENT_MARK = re.compile(r"/\*|\*/")
 _MAY_COMMENT = re.compile(r"--|/[*/]|#")
+_MARK_SIGN = re.compile(r"[-/#'\"`\[$]")  # every comment and quote starts with one, after at most two letters
 _STATEMENT_END = re.compile(rf";[ \t]*+(?:{LINE_COMMENT})?\n")
 _AFTER_QUOTE = re.compile(r"[\s;,)\]}+|:/]|--|\Z|(?i:as|from|then|else|end|and|or|where|using|into|language)\b")
 _CLOSING_BRACKETS = {"[": "]", "{": "}", "(": ")", "<": ">"}
@@ -290,7 +291,9 @@ class SqlText(Lexer):
             return text[start:end]
         parts: list[str] = []
         copied = position = start
-        while position < end and (mark := scanner.search(text, position, end)):
+        while sign := _MARK_SIGN.search(text, position, end):  # many times as quick as the scanner
+            if not (mark := scanner.search(text, max(position, sign.start() - 2), end)):
+                break
             position = mark.end()
             if mark.lastgroup == "quote":
                 position = self.after_quote(mark[0], position)[0]

@@ -196,11 +196,11 @@ def _bulk_rowsets(words: Words) -> Words:
 
 def _with_keyword_aliases(words: Words) -> Words:
     """Make a name of a keyword after AS, which some databases allow."""
-    tokens, alias = words.tokens, T.ALIAS
+    tokens, alias, name = words.tokens, T.ALIAS, T.VAR
     for index in [index for index, token in enumerate(tokens[:-2]) if token.token_type is alias]:
-        ends_item = tokens[index + 2].token_type in _ITEM_ENDS
-        if ends_item and _KEYWORD_ALIAS.match(words.piece.text, tokens[index].start):
-            tokens[index + 1].token_type = T.VAR
+        may_be_alias = tokens[index + 1].token_type is not name and tokens[index + 2].token_type in _ITEM_ENDS
+        if may_be_alias and _KEYWORD_ALIAS.match(words.piece.text, tokens[index].start):
+            tokens[index + 1].token_type = name
     return words
 
 

@@ -8,8 +8,7 @@ import logging
 import re
 from bisect import bisect_right
 from collections.abc import Callable
-from dataclasses import dataclass
-from operator import attrgetter
+from dataclasses import dataclass, field
 
 from sqlglot import exp
 from sqlglot.tokenizer_core import Token, TokenType
@@ -35,7 +34,6 @@ __all__ = ["SqlSyntaxError", "Statement", "fragment_of", "holds_no_lineage", "is
 
 _SYSTEM_SCHEMAS = {"", "$user", "pg_catalog", "pg_temp", "default", "information_schema"}
 _OPEN_A_CASE = {TokenType.CASE, TokenType.WHEN}
-_start_of = attrgetter("start")
 _UNUSUAL_SELECT = re.compile(r"into\s+(?:out|dump)file|set_config")
 
 # sqlglot warns of each statement it falls back on; those are reported here, with file and line.
@@ -49,6 +47,7 @@ class Statement:
     piece: Piece
     tree: exp.Expr
     tokens: list[Token]
+    _starts: list[int] = field(default_factory=list, init=False, compare=False)  # of the tokens, once needed
 
     def line_of(self, node: exp.Expr) -> int:
         """Return the line of the file on which an expression starts."""
@@ -57,7 +56,8 @@ class Statement:
                 break
         else:
             return self.piece.line
-        index = max(bisect_right(self.tokens, offset, key=_start_of) - 1, 0)
+        self._starts = self._starts or [token.start for token in self.tokens]
+        index = (bisect_right(self._starts, offset) or 1) - 1
         # Keywords have no position in the tree, and CASE often stands on a line of its own.
         while index and self.tokens[index - 1].token_type in _OPEN_A_CASE:
             index -= 1

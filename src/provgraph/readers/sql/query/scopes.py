@@ -174,8 +174,8 @@ class Scope:
 
     def resolve(self, syntax: exp.Column) -> Node:
         """Return the value of a column name, and record that the statement names it. An unknown name is reported."""
-        plain = syntax.args.get("table") is None
-        node = self._unqualified(syntax, syntax.this) if plain else self._resolve(syntax, syntax.parts)
+        plain = (arguments := syntax.args).get("table") is None
+        node = self._unqualified(syntax, arguments["this"]) if plain else self._resolve(syntax, syntax.parts)
         self.context.note_named(node, syntax)
         return node
 

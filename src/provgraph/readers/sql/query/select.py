@@ -109,7 +109,7 @@ def _has_no_rows(select: exp.Select) -> bool:
         if isinstance(term, exp.Boolean) and not term.this:
             return True
         sides = [term.this, term.expression] if isinstance(term, exp.EQ | exp.NEQ) else []
-        numbers = [side.to_py() for side in sides if side.is_int]
+        numbers = [side.to_py() for side in sides if type(side) is not exp.Column and side.is_int]
         if len(numbers) == 2 and (numbers[0] == numbers[1]) == isinstance(term, exp.NEQ):
             return True
     return False

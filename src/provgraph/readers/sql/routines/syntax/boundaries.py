@@ -9,7 +9,15 @@ from functools import cache
 from typing import NamedTuple
 
 from provgraph.readers.sql.dialect_syntax import Syntax
-from provgraph.readers.sql.lexer import BLOCK_COMMENT, QUOTED_NAME, STRING, SqlText, line_comments, marks
+from provgraph.readers.sql.lexer import (
+    BATCH_SEPARATORS,
+    BLOCK_COMMENT,
+    QUOTED_NAME,
+    STRING,
+    SqlText,
+    line_comments,
+    marks,
+)
 
 _CHANGES = {"insert", "update", "delete", "merge"}
 _ONLY_TSQL = (
@@ -36,6 +44,7 @@ _NOT_A_START = (
     r"if\s+(?:not\s+)?exists\b(?!\s*\()|update\s*\(|merge\s+(?:join|union|range)\b"
     r"|(?:alter|drop)\s+(?:column|constraint|period|member|file)\b|rollback\s+(?:immediate|after)\b|use\s+(?:hint|plan)\b"
 )
+_LABEL = r"^[ \t]*[a-z_]\w*:(?![:\w])"
 _FIRST_WORDS = r"(\w+)\s*(?:overwrite\s+)?(\w*)"
 _LAST_WORD = re.compile(r"(?:[\w@#$]+|\S)\Z")
 _LOGIN_SO_FAR = rf"openrowset\s*\(\s*n?{STRING}(?:\s*[,;]\s*n?{STRING}){{1,2}}\s*\Z"
@@ -59,12 +68,32 @@ def _phrase(pattern: str, syntax: Syntax) -> re.Pattern[str]:
     return re.compile(pattern.replace(r"\s+", f"(?>{space}+)").replace(r"\s*", f"(?>{space}*)"), re.IGNORECASE)
 
 
+def _keywords(syntax: Syntax) -> str:
+    return f"{_WORDS}|{_ONLY_TSQL if syntax.optional_semicolons else _IN_BLOCKS}"
+
+
+@cache
+def _plain_run(syntax: Syntax, delimiter: str) -> re.Pattern[str]:
+    """Compile a pattern for names and signs in which `_scanner` finds nothing, to pass them more quickly."""
+    if delimiter != ";":
+        return re.compile("")
+    lines = [_LABEL] if syntax.optional_semicolons else []
+    lines += [BATCH_SEPARATORS[syntax.batch_separator]] if syntax.batch_separator else []
+    guard, sign = (f"(?!(?im:{'|'.join(lines)}))", r"[ \t,().=<>*+|:@]") if lines else ("", r"[ \t\n,().=<>*+|:@]")
+    # An alternative that starts with a letter of one case is ruled out at once.
+    keywords = (
+        f"{first}(?i:{word[1:]})" for word in _keywords(syntax).split("|") for first in word[0] + word[0].upper()
+    )
+    name = rf"(?!(?:{'|'.join(keywords)})\b)[a-zA-Z0-9_]++(?!')"
+    return re.compile(rf"(?>(?:{guard}(?:(?:{name}|{sign}|-(?!-)|/(?![*/])){sign}*+|\n)){{0,2000}})")
+
+
 @cache
 def _scanner(syntax: Syntax, delimiter: str) -> re.Pattern[str]:
+    words = _keywords(syntax)
     if syntax.optional_semicolons:
-        words, other = f"{_WORDS}|{_ONLY_TSQL}", r"|(?P<label>^[ \t]*[a-z_]\w*:(?![:\w]))"
+        other = f"|(?P<label>{_LABEL})"
     else:
-        words = f"{_WORDS}|{_IN_BLOCKS}"
         other = r"|(?P<command>\\[a-z!?.][^\n]*)" if syntax.psql_commands else ""
     word = r"\b[a-z]++\b" if delimiter == ";" else r"\b[a-z]"
     return re.compile(
@@ -81,13 +110,13 @@ def extent(source: SqlText, start: int, in_block: bool = False, expression: bool
     """
     text, syntax, limit = source.text, source.syntax, len(source.text)
     ends_at_keywords, guessed = syntax.optional_semicolons, False
-    scanner = _scanner(syntax, source.delimiter)
+    scanner, plain_run = _scanner(syntax, source.delimiter), _plain_run(syntax, source.delimiter)
     progress = _Progress(None if expression else _phrase(_FIRST_WORDS, syntax).match(text, start), syntax)
     position = code_end = start
     depth = cases = 0
     doubt = None
     commands = []
-    while match := scanner.search(text, position, limit):
+    while (plain := plain_run.match(text, position)) and (match := scanner.search(text, plain.end())):
         kind, at = match.lastgroup, match.start()
         if gap := text[position:at].rstrip():
             depth += gap.count("(") - gap.count(")")
