@@ -5,6 +5,7 @@ from random import Random
 import pytest
 
 import provgraph
+from provgraph.lineage.selection.select import of_space
 from provgraph.model.prov import PG, Literal, Statement
 from provgraph.records import events
 from provgraph.records.attributes import attributes_for, entity
@@ -98,3 +99,11 @@ def test_released_and_mixed_records_give_the_same_answers(seed):
     expected = answers(seed, ())
     assert all(expected)
     assert answers(seed, range(6)) == answers(seed, (0, 2, 3)) == expected
+
+
+def test_an_export_lists_the_edges_from_one_property_in_a_fixed_order(space):
+    with space.job("flow", "fine") as job, job.step("step") as step:
+        step.record("/out", "/in", dict.fromkeys("abcdefgh", "x"))
+    with space._reading() as snapshot:
+        ends = [(edge.source_id, edge.target_id) for one in of_space(snapshot).by_dataset() for edge in one.edges]
+    assert (len(ends), ends) == (9, sorted(ends))

@@ -4,6 +4,7 @@ import warnings
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from provgraph.index.current_graph import KINDS
@@ -103,7 +104,10 @@ def _edges(objects: _JobObjects, page: Sequence[str]) -> list[Edge]:
     groups = objects.edges_into([iri for iri in page if not is_versioned(iri)])
     keys = sorted({(edge[0], edge[1], edge[2]) for _, group in groups for edge in group.edges})
     objects.fetch(key[0] for key in keys)
-    return [*detailed(objects, keys), *sorted(document_edges(objects, targets), key=lambda edge: edge.source_id)]
+    return [
+        *detailed(objects, keys),
+        *sorted(document_edges(objects, targets), key=attrgetter("source_id", "target_id")),
+    ]
 
 
 def _by_dataset(snapshot: Snapshot, iris: Sequence[str], jobs: _Jobs | None) -> Iterator[DatasetLineage]:
