@@ -8,6 +8,7 @@ from provgraph.records.events import decode
 URIS, CRM, SHOP = ["/m/1", "/m/2", "/m/1"], ["/crm/1", "/crm/2", "/m/2"], ["/shop/1", "/crm/2", "/m/1"]
 PAIRS = [list(pair) for pair in zip(CRM, SHOP, strict=True)]
 FRAME = pd.DataFrame({"uri": URIS, "source": CRM, "shop": SHOP, "age": [7, 8, 9]}, index=[30, 20, 10])
+GAPS = pd.DataFrame({"uri": ["/a", "/b"], "source": ["/x", None], "age": [7, None]})
 BY_POSITION = {"name": {0: "/n", 1: ["/a", "/b"]}, "fixed": None}
 
 
@@ -60,6 +61,12 @@ def test_one_source_serves_all_rows_at_every_granularity(granularity, writes):
         ((["/a", "/b"], [["/x", "/y"], "/z"], {"p": {1: "/q"}}), "Row 1 .*source 1, counting from 0, of only 1"),
         ((["/a"], [[["/x"], "/y"]], {"p": {0: "/q"}}), "Row 0 .*is not a URI"),
         ((pd.DataFrame({"uri": ["/a", "/b"], "source": ["/x", None]}), ["source"]), "Row 1 .*A URI must be text"),
+        ((GAPS,), r"Row 1 \('/b'\): Its source is None"),
+        ((GAPS.convert_dtypes(),), "Row 1 .*Its source is None"),
+        (({"uri": ["/a", "/b"], "source": ["/x", None]}, None, {"p": {"source": "/q"}}), "Row 1 .*Its source is None"),
+        ((["https://me:k1@host/a"], [0]), r"Row 0 \('https://me:\*\*\*@host/a'\): Its source is 0"),
+        (([("/a", "/x")],), "could be a URI and its source"),
+        ((["/a", "/b"], ("staging", "/x")), "could be two URIs, or a namespace and one"),
         ((URIS, CRM[:2]), "The sources have 2 rows, and the documents have 3"),
         (("/a", "/b"), "The documents must be a list"),
         ((set(URIS), CRM), "not a set"),
@@ -76,6 +83,12 @@ def test_an_invalid_call_says_where_and_records_no_row(arguments, message):
 
     writes, counts = recorded(call)
     assert (writes, counts["written"]) == ([], 0)
+
+
+@pytest.mark.parametrize("ages", [GAPS["age"], GAPS["age"].convert_dtypes(), pd.to_datetime(GAPS["age"]), [7, None]])
+def test_a_missing_value_is_null_however_its_library_marks_it(ages):
+    writes, _ = recorded(lambda step: step.record_many(["/a", "/b"], values={"age": ages}))
+    assert writes[1][-1][0].value == "null"
 
 
 def test_a_mapping_that_its_caller_changes_is_checked_again():

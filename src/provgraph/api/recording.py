@@ -29,6 +29,7 @@ from provgraph.model.pipeline_events import (
     Version,
     Write,
 )
+from provgraph.model.secrets import masked_address
 from provgraph.readers.marklogic.flows import FlowFile, StepFile, read_flow, read_step
 from provgraph.readers.secrets import masked_text
 from provgraph.records.events import timestamp
@@ -110,7 +111,8 @@ class Step:
                 origins = rows.origins(properties, row)
                 checked.append(self._checked(row.uri, row.sources, origins, rules, row.values, attributes))
             except UsageError as error:
-                raise UsageError(f"Row {number} ({str(row.uri)[:200]!r}): {error} No row was recorded.") from None
+                shown = masked_address(str(row.uri))[:200]
+                raise UsageError(f"Row {number} ({shown!r}): {error} No row was recorded.") from None
         for document in checked:
             self._write(document)
 

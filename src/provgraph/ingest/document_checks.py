@@ -49,7 +49,7 @@ def documents(addresses: Address | Iterable[Address] | None, namespace: str, fil
         return (document(addresses[0], namespace, file),)
     if isinstance(addresses, str | os.PathLike):
         return (document(addresses, namespace, file),)
-    if isinstance(addresses, tuple) and len(addresses) == 2 and _LIKE_A_NAMESPACE.fullmatch(str(addresses[0])):
+    if is_ambiguous_pair(addresses):
         raise UsageError(f"{addresses!r} could be two URIs, or a namespace and one. Put the sources in a list.")
     if not isinstance(addresses or (), Iterable):
         raise UsageError(f"The sources must be a list of URIs. They are {addresses!r}.")
@@ -71,6 +71,11 @@ def _from_any_source(origins: tuple[tuple[str, Origins], ...]) -> tuple[Property
     if any(isinstance(paths, Mapping) for _, paths in origins):
         raise TypeError
     return properties([Version("", "")], dict(origins), {}, {}, {})
+
+
+def is_ambiguous_pair(addresses: object) -> bool:
+    """Return whether something could be two URIs, or a namespace and one."""
+    return isinstance(addresses, tuple) and len(addresses) == 2 and bool(_LIKE_A_NAMESPACE.fullmatch(str(addresses[0])))
 
 
 def properties(

@@ -3,11 +3,14 @@
 import os
 from collections.abc import Iterable, Iterator, Mapping, Set
 from itertools import repeat
+from math import isnan
 from typing import Any, NamedTuple
 
+from provgraph.ingest.document_checks import is_ambiguous_pair
 from provgraph.model.errors import UsageError
 
 _SOURCE_COLUMN = "source"
+_MISSING_TYPES = ("NAType", "NaTType")  # of pandas
 
 
 class Row(NamedTuple):
@@ -28,7 +31,15 @@ class Rows:
             documents, sources, values = self._columns(documents, names, sources, values or {}, uri)
         self._uris = _cells(documents, "The documents")
         is_shared = sources is None or isinstance(sources, str | os.PathLike)
-        self._sources = [sources] * len(self._uris) if is_shared else self._one_a_row(sources, "The sources")
+        if sources is None and any(isinstance(address, tuple) for address in self._uris):
+            raise UsageError(
+                "A pair could be a URI and its source, or a namespace and a URI. "
+                "Give the sources in a list of their own, with [] for a document that has none."
+            )
+        if is_ambiguous_pair(sources):
+            raise UsageError(f"{sources!r} could be two URIs, or a namespace and one. Give a list of sources by row.")
+        shared = [] if sources is None else sources
+        self._sources = [shared] * len(self._uris) if is_shared else self._one_a_row(sources, "The sources")
         self._values = {
             name: self._one_a_row(cells, f'The values of "{name}"') for name, cells in (values or {}).items()
         }
@@ -40,6 +51,8 @@ class Rows:
 
     def origins(self, properties: Any, row: Row) -> Any:
         """Return `properties` with the row's own sources in place of their positions, or their columns' names."""
+        if row.sources is None or isinstance(row.sources, int):  # as after a join that found nothing
+            raise UsageError(f"Its source is {row.sources!r}, which is not a URI. Give [] if it has no source.")
         if not isinstance(properties, Mapping) or all(type(paths) is str for paths in properties.values()):
             return properties
         return {
@@ -48,7 +61,7 @@ class Rows:
         }
 
     def _by_address(self, name: str, paths: Mapping[Any, Any], row: Row) -> dict[Any, list[Any]]:
-        sources = row.sources if isinstance(row.sources, list | tuple) else [row.sources] * (row.sources is not None)
+        sources = row.sources if isinstance(row.sources, list | tuple) else [row.sources]
         by_address: dict[Any, list[Any]] = {}  # a row may have one source twice
         for key, given in paths.items():
             address = self._source_columns.index(key) if key in self._source_columns else key
@@ -76,7 +89,10 @@ class Rows:
             if names.count(name) != 1:
                 listed = ", ".join(map(str, names))
                 raise UsageError(f"`{argument}` needs one column named {name!r}. The columns are: {listed}.")
-            return _cells(frame[name], f"The column {name!r}")
+            try:
+                return _cells(frame[name], f"The column {name!r}")
+            except TypeError:
+                raise UsageError(f"A {type(frame).__name__} does not give its rows. Collect them first.") from None
 
         uris = column(uri, "uri")
         sources = _SOURCE_COLUMN if sources is None else sources
@@ -88,7 +104,7 @@ class Rows:
             cells = [list(row) for row in zip(*columns, strict=True)] if columns else None
         else:
             cells = column(sources, "sources")
-            self._source_columns = [sources] if all(isinstance(cell, str) for cell in cells) else []
+            self._source_columns = [sources] if all(isinstance(cell, str | None) for cell in cells) else []
         return uris, cells, {name: column(given, "values") for name, given in values.items()}
 
     def _one_a_row(self, given: Any, what: str) -> list[Any]:
@@ -112,7 +128,14 @@ def _cells(column: Any, what: str) -> list[Any]:
         or not isinstance(column, Iterable)
     ):
         raise UsageError(f"{what} must be a list with an item for each row, not a {type(column).__name__}.")
-    return [cell if type(cell) is str else _plain(cell) for cell in _plain(column)]
+    return [cell if type(cell) is str else _cell(cell) for cell in _plain(column)]
+
+
+def _cell(value: Any) -> Any:
+    """Return a cell as Python's own value. One that is missing is None, however its library marks that."""
+    value = _plain(value)
+    is_missing = isnan(value) if isinstance(value, float) else type(value).__name__ in _MISSING_TYPES
+    return None if is_missing else value
 
 
 def _plain(value: Any) -> Any:
