@@ -1,6 +1,7 @@
 """The past, corrections and prunings are worked out from the present. They must equal what the records alone give."""
 
 import random
+from base64 import b64encode
 from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
@@ -17,6 +18,7 @@ from provgraph.index.documents import named_versions
 from provgraph.model.prov import instant
 from provgraph.records.events import decode, timestamp
 from provgraph.storage import replay, trial_index
+from provgraph.storage.sqlite import IndexFile
 from provgraph.storage.store import Store
 from tests.events import at, event
 from tests.index.openlineage.test_any_order import EVENTS
@@ -255,8 +257,41 @@ def test_another_machine_sees_a_correction_a_pruning_and_the_past(name, setups):
     for space in (here, there):
         assert {edge.source_dataset for edge in space.edges()} == {"a", "/in", "/right"}
         assert space.verify().faults == []
-    database = here._store.log().database
+    for folder in (database_folder(setup, here), here.folder, there.folder):
+        assert on_disk(folder, "Jp3personY") == on_disk(folder, "jp3persony") == []
+
+
+def database_folder(setup, space):
+    database = space._store.log().database
     database.rows("CHECKPOINT")
     ((number,),) = database.rows("SELECT oid FROM pg_database WHERE datname = current_database()")
-    for folder in (setup.database.folder / f"data/base/{number}", here.folder, there.folder):
-        assert on_disk(folder, "Jp3personY") == on_disk(folder, "jp3persony") == []
+    return setup.database.folder / f"data/base/{number}"
+
+
+@pytest.mark.parametrize("name", ["sqlite+embedded", "postgres+oxigraph"])
+def test_a_pruned_uri_stays_neither_in_the_queue_nor_in_statistics(name, setups, monkeypatch):
+    connect = IndexFile._connect
+
+    def leaving_deleted_bytes(index):  # as SQLite does, unless it was built otherwise
+        return connect(index).execute("PRAGMA secure_delete=OFF").connection
+
+    monkeypatch.setattr(IndexFile, "_connect", leaving_deleted_bytes)
+    space = (setup := setups(name)).open()
+    uri = "/Jp3personY/Jp3personY.json"
+    for pruned in ("/first", uri):  # after a pruning, the tables have been analysed, and the queue holds URIs
+        with space.job("flow") as job, job.step("step") as step:
+            step.record_many(["/first", uri, "/other/a", "/other/b"], "/in")
+            space.amend(space.history(uri)[-1].record, "A slip", add_sources=["/Jp3personY/more"])
+            step.record(uri, "/in")
+            assert space.prune(document=pruned, force=True).removed
+            folders = [space.folder, *([database_folder(setup, space)] if setup.database else [])]
+            found = [on_disk(folder, text) for folder in folders for text in ("Jp3personY", "jp3persony")]
+    assert not any(found)
+
+
+def test_a_pruning_rewrites_what_postgresql_kept_of_a_file(setups):
+    space = (setup := setups("postgres+embedded")).open()
+    space.emit(event("COMPLETE", 1, "a -> b"))
+    space._store.log().keep_statement_results(1, {"file": b"Jp3personY.."})
+    space.prune(job="job", force=True)
+    assert on_disk(database_folder(setup, space), b64encode(b"Jp3personY..").decode()) == []

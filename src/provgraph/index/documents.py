@@ -6,11 +6,12 @@ An old version of a document keeps its edges, because newer ones are derived fro
 import json
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
+from hashlib import sha256
 from typing import Any, NamedTuple
 
 from provgraph.index.current_graph import current_quad, job_quads
 from provgraph.index.document_names import add_names, forget_names
-from provgraph.index.rows import lookup_key, search_key
+from provgraph.index.rows import search_key
 from provgraph.index.schema import insert, select, to_json
 from provgraph.model.pipeline_events import Match, Milestone, Property, Removal, Version, Write
 from provgraph.records.documents.mappings import MAPPINGS_CACHED, Mapping, mapping_of
@@ -21,6 +22,7 @@ from provgraph.records.terms import PG, RDFS, Iri
 from provgraph.storage.database import Database
 from provgraph.storage.replay import Batch, GraphChange, Snapshot
 
+_KEY_DIGITS = 16
 _LATEST, _DATA_FROM, _OPAQUE, _LIST = (
     PG + name for name in ("latestVersion", "dataFrom", "opaqueDataFrom", "propertyList")
 )
@@ -113,7 +115,9 @@ def update(snapshot: Snapshot, batch: Batch) -> GraphChange:
 
 
 def _key(uri: str) -> str:
-    return lookup_key(search_key(uri.replace("\\", "/").rstrip("/").rpartition("/")[2]))
+    """Return a digest of a URI's last segment. As text, it would outlast a pruning in PostgreSQL's statistics."""
+    segment = search_key(uri.replace("\\", "/").rstrip("/").rpartition("/")[2])
+    return sha256(segment.encode(errors="surrogatepass")).hexdigest()[:_KEY_DIGITS]
 
 
 def _first_named(records: Iterable[Encoded]) -> Iterator[Version]:

@@ -69,7 +69,7 @@ SCHEMA = (
         dataset_id INTEGER NOT NULL, position INTEGER NOT NULL, iri TEXT NOT NULL, name TEXT NOT NULL,
         key TEXT NOT NULL, PRIMARY KEY (dataset_id, position)) WITHOUT ROWID""",
     "CREATE INDEX dataset_column_by_key ON dataset_column (key)",
-    # The last part of each spelling of a dataset, and the last segment of a document's URI, by `lookup_key`.
+    # The last part of each spelling of a dataset, by `lookup_key`, and a digest of that of a document's URI.
     "CREATE TABLE name_key (key TEXT NOT NULL, dataset TEXT NOT NULL, PRIMARY KEY (key, dataset)) WITHOUT ROWID",
     "CREATE TABLE document (key TEXT NOT NULL, iri TEXT NOT NULL, PRIMARY KEY (key, iri)) WITHOUT ROWID",
     # Documents for search and browsing. `document_names.py` explains them.

@@ -20,7 +20,7 @@ from provgraph.records.documents.names import document_iri, document_of, is_vers
 from provgraph.records.events import Encoded, decode, encode_run
 from provgraph.records.terms import CURRENT_GRAPH, ID, PG, RDFS, dataset_iri
 from provgraph.storage.log import PRUNED, Commit, Entry
-from provgraph.storage.replay import Batch, GraphChange, Snapshot, apply_change, enter_epoch, replay
+from provgraph.storage.replay import Batch, GraphChange, Snapshot, apply_change, clear_queue, enter_epoch, replay
 from provgraph.storage.store import Store
 
 _Records = Mapping[int, Encoded]  # by position
@@ -38,6 +38,7 @@ def restate(store: Store, snapshot: Snapshot, commit: Commit, before: Sequence[E
     old = {entry.sequence: _decoded(entry) for entry in before if entry.header.type != PRUNED}
     new = {entry.sequence: _decoded(entry) for entry in log.entries_at(snapshot.space, (e.sequence for e in before))}
     with snapshot.index.transaction():
+        clear_queue(snapshot.index)  # before the scrubbing, or it would stay in a free page
         periods.measure_again(amended, old.keys() ^ new.keys())
         changes = [
             apply(amended, _only(old, kinds), _only(new, kinds))

@@ -37,6 +37,17 @@ _TABLE = re.compile(r"\b(?:FROM|JOIN|INTO|UPDATE|TABLE|INDEX) (?=[a-z])(?!json_e
 _JOINED = re.compile(r"group_concat\((\w+(?:\([^()]*\))?)\)")  # SQLite joins in the order of the primary key
 _T = TypeVar("_T")
 _Connection = psycopg.Connection[Any]
+# ANALYZE copies values into the catalogue, out of a pruning's reach. No plan depends on these tables' columns.
+_UNSAMPLED = {
+    "records": ["xml"],
+    "originals": ["content"],
+    "settings": ["value"],
+    "document_name": ["uri", "place"],
+    "document_folder": ["name"],
+    "setting": ["value"],
+    "watermark": ["queue"],
+}
+_CREATED = re.compile(r"\s*CREATE TABLE (\w+)")
 
 
 @lru_cache(maxsize=256)
@@ -141,6 +152,9 @@ class PostgreSQL:
     def create_tables(self, statements: Iterable[str]) -> None:
         for statement in statements:
             self.rows(statement)
+            if created := _CREATED.match(statement):
+                for column in _UNSAMPLED.get(created[1], ()):
+                    self.rows(f"ALTER TABLE {created[1]} ALTER {column} SET STATISTICS 0")
 
     def upgrade(self) -> None:
         self.rows("UPDATE format SET version = ?", FORMAT_VERSION)
@@ -167,7 +181,7 @@ class PostgreSQL:
         if not self.rows(owned)[0][0]:
             raise StoreError(f"Only the owner of the tables in {self.name} can remove erased values from its disk.")
         deadline = time.monotonic() + timeout
-        for table in ("records", "originals", "spaces"):
+        for table in TABLES:
             if not keep_trying(partial(self._rewrite, table), deadline):
                 raise StoreError(f"Erased values are still in {self.name}, as another process is reading it.")
 

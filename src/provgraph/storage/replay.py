@@ -157,10 +157,15 @@ def replay(snapshot: Snapshot, indexer: Indexer, last: int) -> None:
         _index_all(snapshot, indexer, _log_items(snapshot, last, advance))
 
 
+def clear_queue(index: Database) -> None:
+    """Empty the queue, which repeats parts of the last batch, once the graphs have it."""
+    index.rows("UPDATE watermark SET queue = ?", b"")
+
+
 def enter_epoch(snapshot: Snapshot, indexer: Indexer, log: Log, epoch: int) -> None:
     """Mark the index and the graphs as of a later epoch, once they hold what its amended log gives up to their head."""
     with snapshot.index.transaction():
-        snapshot.index.rows("UPDATE watermark SET edition = ?, queue = ?", _edition(indexer, epoch), b"")
+        snapshot.index.rows("UPDATE watermark SET edition = ?", _edition(indexer, epoch))
     snapshot.graphs.move_mark(_mark(indexer, snapshot.epoch, snapshot.head), _mark(indexer, epoch, snapshot.head))
     snapshot.log, snapshot.epoch = log, epoch
 
