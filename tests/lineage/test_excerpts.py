@@ -5,7 +5,7 @@ import random
 import pytest
 
 import provgraph
-from provgraph.lineage.excerpts import LONG, excerpt
+from provgraph.lineage.excerpts import LONG, START, excerpt
 
 COLUMNS = [f"column_{n}" for n in range(24)]
 CHANGED = " OR ".join(f"t.{name} <> s.{name}" for name in COLUMNS)
@@ -53,12 +53,12 @@ def loaded(tmp_path):
     ids=["or", "and", "hash", "case", "ssis", "strings", "quoted"],
 )
 def test_excerpt_is_the_operand_that_names_the_source(text, shown):
-    assert excerpt(text, ["c7"]) == shown
+    assert excerpt(text, [("t", "c7") if "t.c7" in text else ("c7",)]) == shown
 
 
 def test_excerpt_of_a_text_without_the_name_is_its_start():
     text = each("{} > 0", " OR ")
-    assert excerpt(text, ["other"]) == text[:160] + "…"
+    assert excerpt(text, [("other",)]) == START + text[:160] + "…"
 
 
 def test_excerpt_of_any_text_is_short_and_made_of_its_pieces_in_order():
@@ -66,7 +66,7 @@ def test_excerpt_of_any_text_is_short_and_made_of_its_pieces_in_order():
     pieces = ["(", ")", " OR ", ", ", "'", "x", " y ", " CASE ", " END ", " WHEN ", "[", "]", "z" * 90, " "]
     for _ in range(200):
         text = "".join(generator.choices(pieces, [generator.random() for _ in pieces], k=400))
-        shown, position = excerpt(text, ["y"]), 0
+        shown, position = excerpt(text, [("y",)]).removeprefix(START), 0
         assert len(shown) <= LONG
         for part in shown.split("…"):
             position = text.index(part, position) + len(part)
@@ -85,6 +85,35 @@ def test_renamed_source_is_found_under_its_alias(loaded):
     edges = loaded(merge(f"(SELECT id, {renamed} FROM raw) AS s")).edges()
     shown = {edge.expression for edge in edges if edge.source_column == "raw_column_7" and edge.kind != "data"}
     assert shown == {"(… OR t.column_7 <> s.column_7 OR …)"}
+
+
+TESTS = " OR ".join(f"s.{name} > 0" for name in COLUMNS) + " OR s.filler_of_some_length > 0" * 3
+SHIFTED = [(before, after) for before, after in zip(["other", *COLUMNS], COLUMNS, strict=False)]
+SHIFTED += [("filler_of_some_length",) * 2]
+
+
+@pytest.mark.parametrize(
+    ("query", "source", "shown"),
+    [
+        (f"1 AS k FROM (SELECT {', '.join(f'{a} AS {b}' for a, b in SHIFTED)} FROM raw) s WHERE {TESTS}", "raw", None),
+        (f"1 AS k FROM (SELECT {', '.join(f'-{a} AS {b}' for a, b in SHIFTED)} FROM raw) s WHERE {TESTS}", "raw", None),
+        (
+            f"s.column_8 FROM (SELECT {', '.join(f'{a} AS {b}' for a, b in SHIFTED)} FROM raw) s WHERE {TESTS}",
+            "raw",
+            "… OR s.column_8 > 0 OR …",
+        ),
+        (f"1 AS k FROM a s, b t WHERE {TESTS} OR {TESTS.replace('s.', 't.')}", "b", None),
+        (f"1 AS k FROM s, t WHERE {TESTS} OR {TESTS.replace('s.', 't.')}", "t", "… OR t.column_7 > 0 OR …"),
+        (f"1 AS k FROM a s, b t WHERE {CHANGED}", "b", "… OR t.column_7 <> s.column_7 OR …"),
+        (f"1 AS k FROM s WHERE column_7(s.column_1) OR {TESTS}", "s", "… OR s.column_7 > 0 OR …"),
+    ],
+    ids=["renamed", "computed", "copied", "aliased tables", "named tables", "one operand", "function"],
+)
+def test_no_edge_shows_the_operand_of_a_namesake(loaded, query, source, shown):
+    edges = loaded(f"CREATE TABLE o AS SELECT {query}").edges()
+    edges = [edge for edge in edges if (edge.source_dataset, edge.source_column) == (source, "column_7")]
+    (expression,) = {edge.expression for edge in edges if edge.kind != "data"}
+    assert expression == shown if shown else expression.startswith(START)
 
 
 def test_long_expression_of_few_edges_is_shown_whole(loaded):

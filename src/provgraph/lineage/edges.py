@@ -95,7 +95,7 @@ def _indexed_edges(
     manual = manual_jobs(objects.index, ((group.job, group.job_name) for _, group in groups))
     for space, group in groups:
         _, job_iri, assertion, job, job_namespace, run_state, texts, rows = group
-        expressions = EdgeExpressions(group, whole)
+        expressions = EdgeExpressions(group, objects, whole)
         shared = expressions.shared
         file = job if assertion == FILE and job_iri not in manual else None
         for source, target, kind, line, positions, traits in rows:
@@ -109,7 +109,7 @@ def _indexed_edges(
             if len(positions) == 1 and positions[0] not in shared:
                 expression = texts[positions[0]]
             else:
-                expression = expressions.of(positions, source, end(source)[3])
+                expression = expressions.of(positions, source)
             source, source_namespace, source_dataset, source_column = end(source)
             target, target_namespace, target_dataset, target_column = end(target)
             edge = Edge(

@@ -6,13 +6,15 @@ each edge shows the operands that name its source. Only the text is used, so thi
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property, lru_cache
 from itertools import chain
 from typing import NamedTuple
 
 from provgraph.index.rows import JobEdges
+from provgraph.lineage.objects import Objects
 from provgraph.model.lineage import DATA
+from provgraph.records.terms import dataset_iri
 
 LONG = 500  # characters, up to which an expression is always shown whole
 FEW_EDGES = 20  # a long expression is also shown whole if no more edges than these share it
@@ -20,6 +22,7 @@ _OPERAND = 160  # characters, above which an operand is split further
 _FRAME = 60  # characters of the calls around an operand that are shown, at each end
 _MAX_CONTEXT = 12  # ends of calls and separators around one operand
 _MAX_DEPTH = 200
+START = "/* start of a long expression */ "  # so that nobody takes that for an edge's own operand
 _GAP = "…"
 
 _STRING = r"'(?:[^']|'')*+'"
@@ -28,17 +31,27 @@ _QUOTED = r'"[^"\n]*+"|`[^`\n]*+`|\[[^\][\n(),]*+\]'
 _SEPARATORS = (r",\s*+", r"(?=\b(?:when|else|elseif)\b)", r"\sor\s", r"\sand\s", r"\s?(?:\|\||&&?)\s*+", r"\s[-+]\s")
 _BRACKET = len(_SEPARATORS)
 _MARK = re.compile(rf"({')|('.join(_SEPARATORS)})|(\(|\bcase\b)|(\)|\bend\b)|{_STRING}|{_QUOTED}", re.IGNORECASE)
-_NAME = re.compile(rf"{_STRING}|({_QUOTED}|[\w$#]+)")
-_FIELD = re.compile(rf"(?:(?:{_QUOTED}|[\w$#]+)\.)*({_QUOTED}|[\w$#]+)")
+_PART = re.compile(rf"{_QUOTED}|[\w$#]+")
+_FIELD = re.compile(rf"(?:{_PART.pattern})(?:\.(?:{_PART.pattern}))*+")
+_NAME = re.compile(rf"{_STRING}|({_FIELD.pattern})")
 
+Path = tuple[str, ...]  # the parts of a name as a text has it, in lower case
 _Span = tuple[int, int]
+
+
+class _Source(NamedTuple):
+    iri: str
+    table: str  # the last part of its name, in lower case
+    name: str
+    copies: set[Path]  # under which it is copied to the target
+    is_target: bool
 
 
 class EdgeExpressions:
     """The expressions of one job's edges into one dataset, each made once however many edges show it."""
 
-    def __init__(self, group: JobEdges, whole: bool = False) -> None:
-        self._group = group
+    def __init__(self, group: JobEdges, objects: Objects, whole: bool = False) -> None:
+        self._group, self._objects = group, objects
         long = [] if whole else [at for at, text in enumerate(group.texts) if len(text) > LONG]
         self.shared: set[int] = set()  # the positions of the texts that are shown as excerpts
         if long:
@@ -46,37 +59,78 @@ class EdgeExpressions:
             self.shared = {at for at in long if counts[at] > FEW_EDGES}
         self._made: dict[tuple[object, ...], str] = {}
 
-    def of(self, positions: Sequence[int], source: str, column: str | None) -> str:
-        """Return the expression of an edge, given the positions of its texts, and its source's IRI and name."""
+    def of(self, positions: Sequence[int], source: str) -> str:
+        """Return the expression of an edge, given the positions of its texts and its source's IRI."""
         texts, shared = self._group.texts, self.shared
         key = (*positions, source if shared else None)
         if key not in self._made:
-            parts = (self._excerpt(texts[at], source, column) if at in shared else texts[at] for at in positions)
+            parts = (excerpt(texts[at], self._paths[at][source]) if at in shared else texts[at] for at in positions)
             self._made[key] = "; ".join(parts)
         return self._made[key]
 
-    def _excerpt(self, text: str, source: str, column: str | None) -> str:
-        return excerpt(text, [column.lower(), *self._aliases[source]] if column else [])
-
     @cached_property
-    def _aliases(self) -> defaultdict[str, list[str]]:
-        """The names under which each source is copied, which are its names after a subquery has renamed it."""
-        names = [_FIELD.fullmatch(text) if len(text) <= _OPERAND else None for text in self._group.texts]
-        aliases = defaultdict(list)
+    def _paths(self) -> dict[int, defaultdict[str, list[Path]]]:
+        """For each shared text, the paths by which it names each source."""
+        texts = self._group.texts
+        fields = [_path(text) if len(text) <= _OPERAND and _FIELD.fullmatch(text) else None for text in texts]
+        copies, users = defaultdict[str, set[Path]](set), {at: set[str]() for at in self.shared}
         for source, _, kind, _, positions, _ in self._group.edges:
-            if kind == DATA and len(positions) == 1 and (name := names[positions[0]]):
-                aliases[source].append(_folded(name[1]))
-        return aliases
+            if kind == DATA and len(positions) == 1 and (field := fields[positions[0]]):
+                copies[source].add(field)
+            for at in self.shared.intersection(positions):
+                users[at].add(source)
+        self._objects.fetch(chain.from_iterable(users.values()))
+        return {
+            at: _attributed(_operands_by_path(texts[at]), list(self._columns(sources, copies)))
+            for at, sources in users.items()
+        }
+
+    def _columns(self, sources: set[str], copies: defaultdict[str, set[Path]]) -> Iterator[_Source]:
+        for iri in sources:
+            if (item := self._objects[iri]).column:
+                table, is_target = item.dataset.rpartition(".")[2].lower(), dataset_iri(iri) == self._group.dataset
+                yield _Source(iri, table, item.column.lower(), copies[iri], is_target)
 
 
-def excerpt(text: str, names: Sequence[str]) -> str:
-    """Return the operands with the first of the lower-case names that the text has, or else the text's start.
+def _attributed(paths: Collection[Path], sources: list[_Source]) -> defaultdict[str, list[Path]]:
+    """Return the paths of a text that stand for each source, or none where that is in doubt.
 
-    >>> excerpt(f"MD5(CONCAT({', '.join(f'c{n}' for n in range(200))}))", ["c7"])
-    'MD5(CONCAT(…, c7, …))'
+    A subquery may rename a column, even to another's name. So a source has the paths under which it is copied. Failing
+    those it goes by its name, but only if all the others can too, which shows that none is renamed.
     """
-    by_name = _spans_by_name(text)
-    spans = next((by_name[name] for name in names if name in by_name), [(0, _OPERAND)])
+    found = defaultdict[str, list[Path]](list)
+    found.update({source.iri: [path for path in source.copies if path in paths] for source in sources})
+    by_name, namesakes = defaultdict[str, list[Path]](list), defaultdict[str, list[_Source]](list)
+    for path in set(paths).difference(*found.values()):
+        for name in set(path[1:] or path):
+            by_name[name].append(path)
+    for source in sources:
+        if not found[source.iri]:
+            namesakes[source.name].append(source)
+    is_any_renamed = any(len(by_name[name]) < len(alike) for name, alike in namesakes.items())
+    for name, alike in namesakes.items():
+        tables = Counter(source.table for source in alike)
+        for source in alike:
+            if not is_any_renamed or (source.is_target and len(alike) == 1):  # a target is named as it is
+                qualified = [path for path in by_name[name] if path[-2:] == (source.table, name)]
+                is_told_apart = len(alike) > 1 and tables[source.table] == 1
+                found[source.iri] = (is_told_apart and qualified) or by_name[name]
+    return found
+
+
+def excerpt(text: str, paths: Sequence[Path]) -> str:
+    """Return the operands that have all these paths, as any of them may be the source. Else return the text's start.
+
+    >>> excerpt(f"MD5(CONCAT({', '.join(f's.c{n}' for n in range(200))}))", [("s", "c7")])
+    'MD5(CONCAT(…, s.c7, …))'
+    """
+    by_path = _operands_by_path(text)
+    holding = [by_path.get(path, {}) for path in paths]
+    spans = set[_Span]()
+    for operand, shown_by in holding[0].items() if holding else ():
+        spans.update(shown_by if all(operand in other for other in holding) else ())
+    if not spans:
+        return f"{START}{text[:_OPERAND]}{_GAP}"
     parts, copied, size = [], 0, 0
     for start, end in sorted(spans):
         if end > copied and size <= LONG:
@@ -89,19 +143,20 @@ def excerpt(text: str, names: Sequence[str]) -> str:
 
 
 @lru_cache(maxsize=16)
-def _spans_by_name(text: str) -> dict[str, set[_Span]]:
-    """Return for each name the operands that hold it, and the ends of the calls around those."""
-    by_name: defaultdict[str, set[_Span]] = defaultdict(set)
+def _operands_by_path(text: str) -> dict[Path, dict[_Span, tuple[_Span, ...]]]:
+    """Return for each path the operands that hold it, each with the spans that show it in the calls around it."""
+    by_path: defaultdict[Path, dict[_Span, tuple[_Span, ...]]] = defaultdict(dict)
     for (start, end), context in _operands(text):
         for name in _NAME.finditer(text, start, end):
-            if name[1]:
+            if name[1] and not text.startswith("(", name.end()):  # which would make it a function
                 near = (max(start, name.start() - _FRAME), min(end, name.end() + _FRAME))
-                by_name[_folded(name[1])].update(((start, end) if end - start <= LONG // 2 else near, *context))
-    return dict(by_name)
+                operand = (start, end) if end - start <= LONG // 2 else near
+                by_path[_path(name[1])][operand] = (operand, *context)
+    return dict(by_path)
 
 
-def _folded(name: str) -> str:
-    return name.strip('"`[]').lower()
+def _path(field: str) -> Path:
+    return tuple(part.strip('"`[]').lower() for part in _PART.findall(field))
 
 
 class _Cut(NamedTuple):
