@@ -1,5 +1,6 @@
 """A reload parses only the statements that an edit reaches, and gives what a first load gives."""
 
+import json
 import pickle
 import random
 import re
@@ -16,6 +17,7 @@ from provgraph.ingest import commit
 from provgraph.ingest.read_file import Input, read_input
 from provgraph.lineage.catalog.space_catalog import SpaceCatalog
 from provgraph.model.lineage import Settings
+from provgraph.readers import plain_values
 from provgraph.readers.registry import Source
 from provgraph.readers.sql import tables
 from provgraph.readers.sql.routines import dispatch, dropped_tables, interpreter
@@ -165,6 +167,32 @@ def test_damaged_results_and_those_with_code_are_ignored(capsys):
     for earlier in (first.results[:-9], b"nonsense", zlib.compress(pickle.dumps(Prints()))):
         assert read(DUMP, "postgres", earlier).reading == first.reading
     assert capsys.readouterr().out == ""
+
+
+@pytest.mark.parametrize(
+    ("kinds", "rows"),
+    [
+        (["builtins:print"], [[0, -1]]),
+        (["provgraph.storage.log:Log"], [[0, -1]]),
+        (["provgraph.not_imported:Name"], [[0, -1]]),
+        (["provgraph.model.names:Column"], [[0, -1]]),
+        (["builtins:tuple"], [[0, -1], *([0, n] for n in range(100))]),
+        (["builtins:tuple"], [[0, -1], *([0, *[n] * 10] for n in range(10))]),
+        (["builtins:tuple"], [[0, 9]]),
+        (["builtins:tuple"], [[0, *[-1] * 1000]]),
+    ],
+    ids=["function", "class", "module", "other fields", "deep", "vast when unfolded", "no such part", "long"],
+)
+def test_kept_bytes_build_only_plain_values_of_a_bounded_size(kinds, rows, monkeypatch):
+    monkeypatch.setattr(plain_values, "_MAX_BYTES", 2000)
+    with pytest.raises(ValueError, match=r"not a plain value|damaged|other fields|too large"):
+        plain_values.unpacked_value(zlib.compress(json.dumps([kinds, ["text"], rows]).encode()))
+
+
+def test_kept_bytes_cannot_change_a_class():
+    sets_attribute = b"cprovgraph.model.names\nColumn\n(N}Vplanted\nI1\nstb."
+    read(DUMP, "postgres", zlib.compress(sets_attribute))
+    assert not hasattr(provgraph.model.names.Column, "planted")
 
 
 def assert_same_as_afresh(text, dialect, earlier, monkeypatch, others=None):

@@ -4,10 +4,6 @@
 cannot be read back is ignored.
 """
 
-import io
-import pickle
-import sys
-import zlib
 from collections import defaultdict
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -15,6 +11,7 @@ from typing import Any, NamedTuple
 from provgraph.model.lineage import Definition, Problem, Process, Reading, StatementReport
 from provgraph.model.names import Column, Name
 from provgraph.model.schemas import Shape
+from provgraph.readers.plain_values import packed_value, unpacked_value
 
 _MAX_CANDIDATES = 16  # which bounds the work for a script that repeats one statement
 
@@ -51,20 +48,20 @@ class StatementResults:
 
     def __init__(self, packed: bytes = b"") -> None:
         self.earlier = packed
-        self._current: defaultdict[bytes, list[StatementResult]] = defaultdict(list)
+        self._current: defaultdict[str, list[StatementResult]] = defaultdict(list)
 
     @cached_property
-    def _stored(self) -> dict[bytes, list[StatementResult]]:
+    def _stored(self) -> dict[str, tuple[StatementResult, ...]]:
         try:
-            return dict(_ValueUnpickler(io.BytesIO(zlib.decompress(self.earlier))).load())
-        except Exception:  # there are none, or they are damaged, or of a version with other classes
+            return dict(unpacked_value(self.earlier))
+        except (ValueError, TypeError):  # there are none, or they are damaged, or of a version with other classes
             return {}
 
-    def candidates(self, key: bytes) -> list[StatementResult]:
+    def candidates(self, key: str) -> list[StatementResult]:
         """Return the results of statements with this text and these settings."""
         return [*self._current.get(key, ()), *self._stored.get(key, ())][:_MAX_CANDIDATES]
 
-    def add(self, key: bytes, result: StatementResult) -> None:
+    def add(self, key: str, result: StatementResult) -> None:
         results = self._current[key]
         if len(results) < _MAX_CANDIDATES // 2 and result not in results:
             results.append(result)
@@ -85,16 +82,8 @@ class StatementResults:
         def is_shown(result: StatementResult) -> bool:
             return all(key in by_line[key.line] for _, key, _ in result.added if isinstance(key, Process | Problem))
 
-        kept = {key: shown for key, results in self._current.items() if (shown := list(filter(is_shown, results)))}
-        return zlib.compress(pickle.dumps(kept, 5), 1) if kept else b""
-
-
-class _ValueUnpickler(pickle.Unpickler):
-    """Builds only provgraph's plain values. It imports nothing and calls no function, whatever the bytes say."""
-
-    def find_class(self, module: str, name: str) -> type:
-        is_ours = module.startswith("provgraph.") and module in sys.modules
-        found = vars(sys.modules[module]).get(name) if is_ours else None
-        if isinstance(found, type) and (issubclass(found, tuple) or found is Problem):
-            return found
-        raise pickle.UnpicklingError(f"{module}.{name} is not a plain value")
+        kept = [(key, shown) for key, results in self._current.items() if (shown := tuple(filter(is_shown, results)))]
+        try:
+            return packed_value(tuple(kept)) if kept else b""
+        except ValueError:  # the file is then parsed again
+            return b""

@@ -93,7 +93,7 @@ class Reuse:
         is_plain = run is self._run and piece not in script.parsed_ahead
         if not is_plain or (piece.line, piece.start) in script.ledger.reports or not (before := self._surroundings()):
             return trace()
-        key = sha256(f"{before} {step.discards} {piece.text}".encode(errors="surrogatepass")).digest()[:16]
+        key = sha256(f"{before} {step.discards} {piece.text}".encode(errors="surrogatepass")).hexdigest()[:32]
         for result in self._results.candidates(key):
             if self._holds(result):
                 self._results.add(key, self._apply(result, step))
