@@ -17,6 +17,7 @@ from provgraph.model.lineage import Definition, Problem, Reading
 from provgraph.model.names import Name
 from provgraph.readers.files.companions import Nearby
 from provgraph.readers.registry import Source, readers
+from provgraph.readers.sql.recent_readings import keeping_readings
 from provgraph.readers.statement_results import StatementResults
 from provgraph.records.backlog import Backlog
 
@@ -82,6 +83,7 @@ class Plan:
                 dependants[self.catalog.key(name)].add(job)
         return dependants
 
+    @keeping_readings()
     def read(self, files: Mapping[str, Input], earlier: Mapping[str, Outcome]) -> None:
         """Read the files, and then whatever they make stale, stored jobs too. `earlier` outcomes are reused."""
         surveys = {job: survey(given) for job, given in files.items()}

@@ -21,6 +21,7 @@ from provgraph.lineage.catalog.space_catalog import Namespaces, SpaceCatalog
 from provgraph.model.garbage_collection import COLLECTION_THRESHOLD
 from provgraph.model.lineage import Definition
 from provgraph.readers.registry import readers
+from provgraph.readers.sql.recent_readings import keeping_readings
 
 BYTES_PER_WORKER = 400_000  # starting one takes about as long as parsing a third of this
 _START = "import sys; sys.path[:] = sys.argv[1:]; from provgraph.ingest.workers import serve; serve()"
@@ -162,7 +163,7 @@ def serve() -> None:
     gc.set_threshold(COLLECTION_THRESHOLD)
     readers()
     catalog = SpaceCatalog({})
-    with suppress(EOFError, BrokenPipeError):
+    with suppress(EOFError, BrokenPipeError), keeping_readings():
         answers.write(_READY)
         answers.flush()
         while True:

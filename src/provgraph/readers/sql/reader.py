@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Set
+from functools import partial
 from importlib.metadata import version
 from pathlib import PurePosixPath
 
@@ -17,6 +18,7 @@ from provgraph.readers.sql.dialects import GENERIC, rules_for
 from provgraph.readers.sql.lexer import SqlText
 from provgraph.readers.sql.parse.sections import magic_cells, with_changesets_apart, without_undo
 from provgraph.readers.sql.query import implicit_keys
+from provgraph.readers.sql.recent_readings import kept_or_read
 from provgraph.readers.sql.routines.activation import Script
 from provgraph.readers.sql.routines.dispatch import run_script
 from provgraph.readers.sql.routines.grammars import steps_of
@@ -83,6 +85,10 @@ def read_text(text: str, source: Source, catalog: Catalog) -> Reading:
 
 
 def _read_as(dialect: str, text: str, source: Source, catalog: Catalog) -> Reading:
+    return kept_or_read(dialect, text, source, catalog, partial(_trace, dialect, text, source))
+
+
+def _trace(dialect: str, text: str, source: Source, catalog: Catalog) -> Reading:
     """Read the text in one dialect. If a routine uses something that is defined further down, read it again."""
     rules = rules_for(dialect)
     code = with_changesets_apart(without_undo(text), rules.family)
