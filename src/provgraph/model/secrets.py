@@ -308,9 +308,11 @@ _LISTED = re.compile(r"\s*(?:,|from\b)", re.IGNORECASE)
 _TAKES_CREDENTIALS = re.compile(
     r"credential|secret|passw|pwd\s*=|identified\s+by|_token|key_id|iam_role|authorization|[?&]sig|x-amz-"
     r"|(?:access|private|account|master|symmetric|api|encryption)[_.]?key|sp_add\w{0,10}login"
-    r"|://[^\s/@:]*+:[^\s@]{0,500}@|\b(?:s3\w*|gcs|azure\w+|remote\w*|mysql|postgres\w*|mongodb|[jo]dbc|dblink\w*"
-    r"|openrowset|opendatasource)\s*\(",
-    re.IGNORECASE,
+    r"|://[^\s/@:]*+:[^\s@]{0,500}@"
+)
+_CALL_WITH_CREDENTIALS = re.compile(
+    r"(?=[sgarmpjod])\b(?:s3\w*|gcs|azure\w+|remote\w*|mysql|postgres\w*|mongodb|[jo]dbc|dblink\w*"
+    r"|openrowset|opendatasource)\s*\("
 )
 
 
@@ -356,7 +358,8 @@ def is_secret_literal(text: str, start: int, end: int, is_name: bool) -> bool:
 
 def may_take_credentials(statement: str) -> bool:
     """Return whether any string of a statement may be a secret, as some take theirs by position."""
-    return _TAKES_CREDENTIALS.search(statement) is not None
+    folded = statement.casefold()  # several times as quick as a search that ignores case
+    return bool(_TAKES_CREDENTIALS.search(folded) or _CALL_WITH_CREDENTIALS.search(folded))
 
 
 # Variables
