@@ -10,7 +10,7 @@ from contextvars import ContextVar
 from hashlib import sha256
 from typing import TYPE_CHECKING, Any
 
-from provgraph.readers.sandbox import Ask, sandboxed
+from provgraph.readers.sandbox import TOO_LARGE, TOO_LONG, Ask, sandboxed
 from provgraph.readers.secrets import masked_text
 
 if TYPE_CHECKING:  # a load without a dbt project must not wait for Jinja
@@ -34,7 +34,11 @@ def reusing(earlier: Callable[[str], Results]) -> Iterator[dict[str, Results]]:
 
 
 class TemplateRunner:
-    """Runs the templates of one project. A result that may show a secret or one of the `values` is not kept."""
+    """Runs the templates of one project.
+
+    A result is not kept if it may show a secret or one of the `values`. Nor is a refusal for lack of time or memory,
+    which depends on the machine.
+    """
 
     def __init__(self, project: str, answer: Ask, values: Sequence[str]) -> None:
         earlier, kept = _reuse.get() or (lambda _: {}, {})
@@ -50,7 +54,7 @@ class TemplateRunner:
         else:
             result = sandboxed(function, shared, node, answer=self._answer)
             text = json.dumps(result, default=str)
-            if not any(map(self._is_private, _texts_in(result))):
+            if not any(part in (TOO_LONG, TOO_LARGE) or self._is_private(part) for part in _texts_in(result)):
                 self._kept[key] = text
         return list(json.loads(text))
 
@@ -59,9 +63,10 @@ class TemplateRunner:
 
 
 def _texts_in(value: object) -> Iterator[str]:
-    """Yield the texts and numbers in a result. A setting comes with its name, which may mark it as a secret."""
+    """Yield the keys, texts and numbers in a result. A setting comes with its name, which may mark a secret."""
     if isinstance(value, dict):
         for key, item in value.items():
+            yield str(key)
             yield from (f"{key}={text}" for text in _texts_in(item))
     elif isinstance(value, list | tuple):
         yield from (text for item in value for text in _texts_in(item))
