@@ -26,6 +26,8 @@ class Tree(ABC):
 
     def __init__(self) -> None:
         self._spellings: dict[str, dict[str, list[str]]] = {}
+        # By a folder, a pattern and the loaded folder: each path that matches, and its name from that folder.
+        self.matches: dict[tuple[str, str, str], list[tuple[str, str]]] = {}
 
     @abstractmethod
     def listing(self, folder: str) -> Mapping[str, bool]:
@@ -141,18 +143,28 @@ class TreeNearby(Nearby):
 
     def __init__(self, tree: Tree, path: str, loaded: str) -> None:
         self._tree, self._path, self._loaded = tree, path, loaded
+        self._folder = posixpath.dirname(path) or "."
         self.portable = not isinstance(tree, MemoryTree)
 
     def __call__(self, pattern: str) -> dict[str, bytes]:
-        folder = posixpath.dirname(self._path) or "."
-        parts = pattern.replace("\\", "/").casefold().split("/")
         files, size = {}, 0
-        for path in sorted(set(self._matches(folder, parts, 0)) - {self._path}) if parts[0] else ():
-            name = posixpath.relpath(path, folder).encode("utf-8", "backslashreplace").decode()
+        for path, name in self._named_matches(pattern):
+            if path == self._path:
+                continue
             files[name] = self._tree.content(path)
             if (size := size + len(files[name])) > MAX_BYTES:
                 raise InputError(f"the files {pattern} beside it are larger than the limit of {MAX_BYTES >> 20} MiB.")
         return files
+
+    def _named_matches(self, pattern: str) -> list[tuple[str, str]]:
+        """Return the matching paths with their relative names. The files of a folder all ask for the same patterns."""
+        if (key := (self._folder, pattern, self._loaded)) not in self._tree.matches:
+            parts = pattern.replace("\\", "/").casefold().split("/")
+            self._tree.matches[key] = [
+                (path, posixpath.relpath(path, self._folder).encode("utf-8", "backslashreplace").decode())
+                for path in (sorted(set(self._matches(self._folder, parts, 0))) if parts[0] else ())
+            ]
+        return self._tree.matches[key]
 
     def _matches(self, folder: str, parts: list[str], depth: int) -> Iterator[str]:
         part, *rest = parts

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from functools import cache
+from functools import cache, lru_cache
 
 from provgraph.readers.sql.dialects import GENERIC
 from provgraph.readers.sql.lexer import COMMENT, LINE_STRING
@@ -88,6 +88,11 @@ def dialect_scores(text: str) -> dict[str, float]:
     if text.startswith("-- Databricks notebook source"):
         return {"databricks": _MAX_SIGNS}
     sample = text if len(text) <= _SAMPLE else text[: _SAMPLE // 2] + "\n" + text[-_SAMPLE // 2 :]
+    return dict(_scores_of(sample))
+
+
+@lru_cache(maxsize=256)  # a text is scored for its file, for each of its template's branches, and in each round
+def _scores_of(sample: str) -> dict[str, float]:
     code = re.sub(r"[^\S\n]+", " ", _NOT_CODE.sub(" ", sample)).lower()
     scores: defaultdict[str, float] = defaultdict(float)
     for dialects, signs in _SIGNS.items():

@@ -56,7 +56,8 @@ class StandIns:
 
     def restored(self, text: str) -> str:
         """Return the text with the variables as they were written."""
-        return _CUT.sub("…", _STAND_IN.sub(self._as_written, text)) if self._written else text
+        may_have_one = self._written and (_NUMBER in text or "pg" in text.lower())  # spares most texts two searches
+        return _CUT.sub("…", _STAND_IN.sub(self._as_written, text)) if may_have_one else text
 
     def _as_written(self, match: re.Match[str]) -> str:
         return "" if _BARE in match.group().lower() else self._written.get(match.group().lower(), match.group())
