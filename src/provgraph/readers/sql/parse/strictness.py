@@ -50,9 +50,10 @@ _NESTING = _OPENING | _CLOSING | _PREFIXES | _JOINING | {T.END, T.LT, T.GT}
 def check(words: Words) -> None:
     """Raise a syntax error for stray commas and unfinished clauses, which the parser would skip."""
     kinds = [token.token_type for token in words.tokens]
-    for index in [index for index, kind in enumerate(kinds[:-1]) if kind in _BEFORE_A_NAME]:
-        if words.tokens[index + 1].text.isidentifier():  # there a keyword is only a name
-            kinds[index + 1] = T.VAR
+    name = T.VAR  # an enum's members are slow to look up
+    for index in [index for index, kind in enumerate(kinds[:-1], 1) if kind in _BEFORE_A_NAME]:
+        if kinds[index] is not name and words.tokens[index].text.isidentifier():  # there a keyword is only a name
+            kinds[index] = name
     lenient = _TRAILING_COMMAS.get(words.rules.family, ())
     for kind, following in sorted(_STRAY.intersection(pairwise([*kinds, T.SEMICOLON]))):
         if not (kind is T.COMMA and following in lenient):

@@ -73,7 +73,7 @@ class Words:
     def _outlined(self) -> _Outline:
         keys: list[str] = []
         offsets, firsts = [0], []
-        depth = angles = 0
+        depth = angles = offset = 0
         for index, token in enumerate(self.tokens):
             kind = token.token_type
             if depth and not angles:
@@ -96,7 +96,7 @@ class Words:
                 key = _QUOTED.get(kind) or token.text.upper()
             keys.append(key)
             firsts.append(index)
-            offsets.append(offsets[-1] + len(key) + 1)
+            offsets.append(offset := offset + len(key) + 1)
         if depth:
             raise self[firsts[-1] :].error("a bracket is not closed")
         self._outline = " ".join([*keys, ""]), offsets, [*firsts, len(self.tokens)], 0
@@ -111,7 +111,11 @@ class Words:
         return OutlineMatch(self, matched) if matched else None
 
     def search(self, pattern: str) -> "OutlineMatch | None":
-        matched = _at_a_word(pattern).search(self.outline)
+        outline = self.outline
+        # Most searches fail. One for a keyword fails many times as quickly if it need not start at a word.
+        if pattern[0].isalpha() and not _compiled(pattern).search(outline):
+            return None
+        matched = _at_a_word(pattern).search(outline)
         return OutlineMatch(self, matched) if matched else None
 
     def all(self, pattern: str) -> Iterator["OutlineMatch"]:
