@@ -110,3 +110,12 @@ def test_a_loan_ends_though_the_borrower_never_returns_it(space):
         assert answer("borrow", space._store.log().head(space._store.space_id()))
     indexed(space, event("second", "clean", "mart"))
     assert len(space.lineage("mart.id").edges) == 2
+
+
+def test_events_that_wait_while_their_space_is_deleted_leave_no_graphs(space):
+    commit, _ = commit_events(space._store, [prepare(event("late"))])
+    with provgraph.open(space.folder) as local:
+        local.delete_space()
+    with pytest.raises(provgraph.StoreError, match="has just been deleted"):
+        space._store.index(commit)
+    assert list(space.folder.glob("graphs/*")) == []

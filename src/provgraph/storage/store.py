@@ -241,6 +241,7 @@ class Store:
         """Discard the index and the graphs, and return a snapshot of empty ones."""
         log = self.log()
         if space not in log.spaces().values():
+            self._discard(space)  # opening has made its files again, and nothing would find them later
             raise StoreError(f'The space "{self.space}" has just been deleted.')
         if (reached := self._graphs_watermark(space)) and not log.holds(
             space, reached
