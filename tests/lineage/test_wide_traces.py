@@ -71,9 +71,9 @@ def test_every_object_of_a_wide_trace_is_given_to_the_public_templates(method, o
 def test_an_edge_that_a_template_hides_is_missing_at_any_level(method, template, kind, level, wide, monkeypatch):
     source, target = wide.iri(f"t{level}.{'c7' if kind == 'data' else 'c0'}"), wide.iri(f"t{level + 1}.c7")
     hiding = f"FILTER (?{'target' if method == 'impact' else 'node'} != <{target}>) }}"
-    text = templates._bundled_text
+    text = templates.bundled_text
     monkeypatch.setattr(
-        templates, "_bundled_text", lambda name: text(name).rstrip()[:-1] + hiding if name == template else text(name)
+        templates, "bundled_text", lambda name: text(name).rstrip()[:-1] + hiding if name == template else text(name)
     )
     trace = getattr(wide, method)("t0" if method == "impact" else "t3", "complete")
     into_target = {(edge.source_id, edge.kind) for edge in trace.edges if edge.target_id == target}
