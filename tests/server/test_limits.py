@@ -1,6 +1,8 @@
 """Which requests run under a time limit, and when events are indexed."""
 
+import os
 import time
+from functools import partial
 
 import pytest
 from starlette.testclient import TestClient
@@ -48,7 +50,7 @@ def test_a_slow_kind_of_request_has_a_time_limit(served, monkeypatch, path, seco
         raise ChildEnded("time")
 
     service, client = served
-    monkeypatch.setattr(service.queries, "run", overrun)
+    monkeypatch.setattr(service.traces if seconds == 3 else service.queries, "run", overrun)
     response = client.get(path)
     assert (response.status_code, f"ran for {seconds} seconds" in response.text) == (422, True), response.text
 
@@ -89,3 +91,10 @@ def test_a_trace_that_borrows_the_graphs_sees_new_events_and_keeps_its_time_limi
         assert "ran for 0.2 seconds" in trace_after("second").text
     with provgraph.open(service.folder) as local:
         assert len(local.lineage("second_out.id").edges) == 1
+
+
+def test_queries_yield_to_the_server_and_traces_do_not(served):
+    service, _ = served
+    niceness = partial(os.nice, 0)
+    assert service.traces.run(niceness, 30) == niceness()
+    assert service.queries.run(niceness, 30) == min(niceness() + 5, 19)

@@ -21,6 +21,7 @@ from provgraph.server.limits import MB
 _T = TypeVar("_T")
 _START_SECONDS = 60
 _GRACE_SECONDS = 2
+_YIELDING = 5  # a niceness, at which runaway work yields to the server
 _Answer = Callable[..., object]
 _server: list[Connection] = []  # in a child, its pipe to the server
 
@@ -47,8 +48,8 @@ class ChildEnded(Exception):
 class Sandbox:
     """A pool of child processes, each doing one piece of work at a time. Threads may share it."""
 
-    def __init__(self, memory_mb: int | None, idle: int) -> None:
-        self._memory_mb = memory_mb
+    def __init__(self, memory_mb: int | None, idle: int, niceness: int = _YIELDING) -> None:
+        self._memory_mb, self._niceness = memory_mb, niceness
         self._max_idle = idle  # a child takes a third of a second to start
         self._idle: list[_Child] = []
         self._busy: set[_Child] = set()
@@ -62,7 +63,7 @@ class Sandbox:
         with self._lock:
             self._idle = [child for child in self._idle if child.process.is_alive()]
             idle = self._idle.pop() if self._idle else None
-        child = idle or _Child(self._memory_mb)
+        child = idle or _Child(self._memory_mb, self._niceness)
         self._busy.add(child)
         try:
             outcome = child.run(work, seconds, answer)
@@ -86,10 +87,10 @@ class Sandbox:
 
 
 class _Child:
-    def __init__(self, memory_mb: int | None) -> None:
+    def __init__(self, memory_mb: int | None, niceness: int) -> None:
         context = multiprocessing.get_context("spawn")  # a fork would hang in the graph engine
         self._pipe, child_end = context.Pipe()
-        self.process = context.Process(target=_serve, args=(child_end, memory_mb), daemon=True)
+        self.process = context.Process(target=_serve, args=(child_end, memory_mb, niceness), daemon=True)
         self.process.start()
         child_end.close()
 
@@ -122,10 +123,10 @@ class _Child:
         self._pipe.close()
 
 
-def _serve(pipe: Connection, memory_mb: int | None) -> None:
+def _serve(pipe: Connection, memory_mb: int | None, niceness: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the server's to handle
     multiprocessing.current_process().daemon = False  # so that a large load may start workers
-    _limit_resources(memory_mb)
+    _limit_resources(memory_mb, niceness)
     _server.append(pipe)
     null_file = os.open(os.devnull, os.O_WRONLY)
     with suppress(EOFError, OSError):  # the server has gone
@@ -150,11 +151,11 @@ def _outcome(work: Callable[[], object]) -> object:
         return RuntimeError(traceback.format_exc())
 
 
-def _limit_resources(memory_mb: int | None) -> None:
+def _limit_resources(memory_mb: int | None, niceness: int) -> None:
     if sys.platform != "win32":
         import resource
 
-        os.nice(5)  # runaway work yields to the server
+        os.nice(niceness)
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
         if memory_mb:
             with suppress(ValueError, OSError):  # the existing limit is lower

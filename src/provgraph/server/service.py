@@ -57,12 +57,14 @@ class Service:
         self.intake = EventIntake()
         self.checkpoints = Checkpoints(folder, limits.query_seconds)
         self.queries, self._loads = Sandbox(limits.query_memory_mb, idle=QUERIES), Sandbox(None, idle=1)
+        # A trace may hold the lock that indexing waits for, so it runs at the server's own priority.
+        self.traces = Sandbox(limits.query_memory_mb, idle=QUERIES, niceness=0)
         self.method_pool, self.sparql_pool = WorkerPool(METHODS), WorkerPool(QUERIES)
         self._load_pool = WorkerPool(LOADS)
         self._trace_pool = WorkerPool(QUERIES)  # separate, so that runaway SPARQL does not delay traces
 
     def close(self) -> None:
-        for part in (self.queries, self._loads, self.checkpoints, self.intake.indexer):
+        for part in (self.queries, self.traces, self._loads, self.checkpoints, self.intake.indexer):
             part.close()
         for space in self._spaces.values():  # a signal ends the server before Python would close them
             space.close()
@@ -118,7 +120,7 @@ class Service:
                 return self.queries.run(partial(child_jobs.as_user, self.folder, space.name, user.name, work), seconds)
             with lending(space) as answer:
                 job = partial(child_jobs.as_borrower, self.folder, space.name, user.name, head, work)
-                return self.queries.run(job, seconds, answer)
+                return self.traces.run(job, seconds, answer)
 
         try:
             return await self._trace_pool.run(user.name, run)
