@@ -153,6 +153,19 @@ def test_edit_and_pruning_erase_results(disk, load, tmp_path):
     assert kept_bytes(tmp_path) == b""
 
 
+def test_results_in_a_backup_are_not_restored(disk, load, tmp_path, parsed):
+    load(DUMP, into=disk)
+    (setting,) = disk._store.log().settings("load/1/statements/").items()
+    disk.backup(tmp_path / "copy")
+    with closing(sqlite3.connect(tmp_path / "copy")) as copy, copy:
+        copy.execute("INSERT INTO settings VALUES (?, ?)", setting)
+    with provgraph.open(tmp_path / "restored") as restored:
+        restored.restore(tmp_path / "copy")
+        parsed.clear()
+        load("\n" + DUMP, into=restored)
+    assert len(parsed) == DUMP.count(";")
+
+
 def read(text, dialect, earlier=b"", others=None):
     source = Source("dump.sql", text.encode(), Settings(dialect=dialect), results=StatementResults(earlier))
     return read_input(Input("sql", source), SpaceCatalog(others or {}))

@@ -18,7 +18,7 @@ from provgraph.storage.database import TABLES, Database
 from provgraph.storage.files import CHECKPOINTS, GRAPHS, LOG_FILE, PRIVATE_FILE, prepare_folder, require_replaceable
 from provgraph.storage.graph_backends import GRAPHS_KEY, RemoteBackend
 from provgraph.storage.job_liveness import LEASE
-from provgraph.storage.log import Log
+from provgraph.storage.log import Log, holds_results
 from provgraph.storage.sqlite import Connection
 from provgraph.storage.store import Store
 
@@ -130,7 +130,8 @@ def _templates(source: Log, folder: Path) -> dict[Path, bytes]:
 
 def _copy(source: Log, target: Database, moving: bool = False) -> None:
     """Copy a log, within a transaction on each side. Unless it is moving, it must not take its graphs' names."""
-    settings = source.settings("").items()
+    # No digest covers the results of statements, so those of a backup could give lineage that its files do not.
+    settings = [row for row in source.settings("").items() if not holds_results(row[0])]
     copied = [row for row in settings if (moving or row[0] != GRAPHS_KEY) and not row[0].startswith((_TEMPLATE, LEASE))]
     for table in reversed(TABLES):
         target.rows(f"DELETE FROM {table}")

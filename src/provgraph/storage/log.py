@@ -6,6 +6,7 @@ import os
 import zlib
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from fnmatch import fnmatchcase
 from hashlib import sha256
 from pathlib import Path
 from typing import NamedTuple
@@ -74,6 +75,11 @@ Latest = Callable[[Iterable[str]], dict[str, int]]  # gives the latest version n
 
 def chained(previous: str, digest: str) -> str:
     return sha256((previous + digest).encode()).hexdigest()
+
+
+def holds_results(setting: str) -> bool:
+    """Return whether a setting holds results that a load may reuse, and can do without."""
+    return fnmatchcase(setting, _RESULTS.format("[0-9]*") + "*")
 
 
 def versions_digest(versions: Iterable[tuple[int, str | None, int | None]]) -> str:
