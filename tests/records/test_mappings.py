@@ -12,6 +12,7 @@ from provgraph.records.attributes import attributes_for, entity
 from provgraph.records.documents.names import property_iri, version_iri
 from provgraph.records.documents.statements import run_texts, write_statements
 from provgraph.records.terms import mint
+from tests.storage.test_released import opened
 from tests.support import arrows, quads_of
 
 FIVE = {f"p{n}": f"/q{n}" for n in range(5)}
@@ -28,7 +29,22 @@ def test_a_further_document_adds_one_quad_for_each_property_and_two_more():
             record(space, [f"/{n}" for n in range(count)], properties)
             return len(quads_of(space))
 
-    assert [quads(2, properties) - quads(1, properties) for properties in (None, FIVE)] == [24, 31]
+    assert [quads(2, properties) - quads(1, properties) for properties in (None, FIVE)] == [28, 35]
+
+
+def test_a_write_without_properties_has_the_triples_that_the_release_gave_it():
+    with opened(2) as space:
+        log = space._store.log()
+        writes = [entry for entry in log.entries(space._store.space_id()) if entry.header.type == "write"]
+    records = [events.decode(entry.header, entry.xml) for entry in writes]
+    assert any(len(stored.event.sources) > 1 for stored in records)
+    for stored in records:
+        released = set((stored.quads + stored.shared_quads).splitlines())
+        of_properties = {line.split()[2] for line in released if ":id:w" in line and "#qualifiedDerivation>" in line}
+        coarse = events.encode_run(stored.event._replace(properties=()))
+        assert set((coarse.quads + coarse.shared_quads).splitlines()) == {
+            line for line in released if ":id:w" not in line and line.split()[0] not in of_properties
+        }
 
 
 def test_pruning_keeps_a_mapping_for_as_long_as_a_document_uses_it(space):

@@ -94,19 +94,19 @@ def write_statements(write: Write, mapping: str | None) -> list[Statement]:
     `mapping` is the IRI of its mapping, which `mapping_statements` describes.
     """
     iri = version_iri(write.version)
-    stem = iri[_STEM:]
+    stem, step = iri[_STEM:], write.step.id if write.step else None
     version = _version_entity(write.version, iri, *([_IS_MERGE] if write.merged else []))
     statements = [
         version._replace(attributes=(*version.attributes, (PG + "mapping", mapping))) if mapping else version,
         Statement("specializationOf", None, (iri, document_iri(write.version.namespace, write.version.uri))),
-        Statement("wasGeneratedBy", f"{ID}g{stem}", (iri, write.step.id if write.step else None, write.time)),
+        Statement("wasGeneratedBy", f"{ID}g{stem}", (iri, step, write.time)),
     ]
     for position, source in enumerate(write.sources):
         source_iri = version_iri(source)
-        derivation = Statement("wasDerivedFrom", None, (iri, source_iri, None, None, None))
+        derivation = Statement("wasDerivedFrom", f"{ID}e{stem}{position:x}", (iri, source_iri, step, None, None))
         if mapping and position:  # a mapping names sources by number, and the one that has none is the first
             number = (PG + "sourceNumber", integer(position + 1))
-            derivation = derivation._replace(id=f"{ID}e{stem}{position:x}", attributes=(number,))
+            derivation = derivation._replace(attributes=(number,))
         statements += (_version_entity(source, source_iri), derivation)
     return statements + _data_statements(write)
 

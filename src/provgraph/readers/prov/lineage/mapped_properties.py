@@ -9,7 +9,7 @@ _STEM = len(ID) + 1  # where an IRI's digest starts
 
 
 def spelled_out(statements: Iterable[Statement], by_id: Mapping[str, Statement]) -> Iterator[Statement]:
-    """Yield the derivations of versions that have no id, and the properties and derivations that mappings imply.
+    """Yield the properties and derivations that mappings imply.
 
     Each has an id. `by_id` has the statements that do already.
     """
@@ -22,11 +22,9 @@ def spelled_out(statements: Iterable[Statement], by_id: Mapping[str, Statement])
         if statement.kind == "wasDerivedFrom":
             target, source = (argument or "" for argument in statement.arguments[:2])
             is_version = target in by_id and PG + "DocumentVersion" in by_id[target].values(TYPE)
-            if source and is_version and (statement.id or (target, source) not in derivations):
-                derivations[target, source] = by_id.get(statement.id or "", statement)
+            if source and is_version and statement.id:
+                derivations[target, source] = by_id.get(statement.id, statement)
     for (target, source), derivation in derivations.items():
-        if derivation.id is None:
-            yield derivation._replace(id=f"{target} {source}")
         number = derivation.text(PG + "sourceNumber") or "1"
         for written, path in paths.get((by_id[target].text(PG + "mapping"), number), ()):
             yield (fed := _property(target, written, (LABEL, Literal(written.text(LABEL)))))
