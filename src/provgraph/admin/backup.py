@@ -1,4 +1,7 @@
-"""Backing up, restoring and moving a store. Each copies the log, and leaves the graphs to be made from it."""
+"""Backing up, restoring and moving a store. Each copies the log, and leaves the graphs to be made from it.
+
+So one backup can be restored to SQLite or to PostgreSQL.
+"""
 
 import base64
 import glob

@@ -1,4 +1,8 @@
-"""Namespace mappings, which give a table one canonical name however it is written."""
+"""Namespace mappings, which give a table one canonical name however it is written.
+
+A declared namespace ignores case unless it says otherwise, because ETL tools, reports and OpenLineage do not say
+whether a name was quoted.
+"""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple

@@ -1,4 +1,8 @@
-"""Makes the next revision of a job from a reading that no reader produced, such as a manual link's or a term's."""
+"""Makes the next revision of a job from a reading that no reader produced, such as a manual link's or a term's.
+
+As jobs of their own, links and terms get history, as-of views and retirement from the code that files use, and no load
+can change them.
+"""
 
 from collections.abc import Mapping
 from hashlib import sha256

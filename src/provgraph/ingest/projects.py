@@ -2,6 +2,8 @@
 
 A job's name is its path from the store's root, or, through a server, from the top of its checkout. The space remembers
 each project: the name that its top folder got, and how to know it again. Paths and addresses are stored as digests.
+
+Jobs keep their plain paths, with no id of the project, so their names stay as users and released stores have them.
 """
 
 import os

@@ -1,4 +1,7 @@
-"""What a load needs to know of the files that are in the space already."""
+"""What a load needs to know of the files that are in the space already.
+
+Every file is hashed to see whether it has changed. Sizes and times miss edits, and hashing is a small part of a load.
+"""
 
 import json
 from collections import defaultdict

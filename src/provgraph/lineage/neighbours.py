@@ -1,4 +1,7 @@
-"""Finds the edges of one level of a walk, by running the public templates."""
+"""Finds the edges of one level of a walk, by running the public templates.
+
+These templates name their graphs and use no `+`, `*` or `?` path, because Virtuoso silently drops rows of such paths.
+"""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator

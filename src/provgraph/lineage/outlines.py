@@ -1,4 +1,7 @@
-"""The outline of a trace, for diagrams. A wide trace describes its objects on demand, and only summarises its edges."""
+"""The outline of a trace, for diagrams. A wide trace describes its objects on demand, and only summarises its edges.
+
+Describing 50,000 objects and their edges would take longer than the walk.
+"""
 
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace

@@ -1,4 +1,8 @@
-"""The view that a question is asked of: one space or several, as they are now or as they were."""
+"""The view that a question is asked of: one space or several, as they are now or as they were.
+
+An object has the same IRI in every space, so each query simply runs on each space. A space is copied only if the other
+spaces' mappings or symlinks rename something in it.
+"""
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager

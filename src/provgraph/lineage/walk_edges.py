@@ -2,6 +2,9 @@
 
 A walk can reach one object in several ways, and the way decides which of its edges lead on. Edges are kept in batches,
 because making an object for each traversal would cost more than finding the edge.
+
+A way can be narrowed to a field, or to the columns that are not covered. So fields need neither objects of their own
+nor a second traversal.
 """
 
 from collections import defaultdict, deque

@@ -2,6 +2,8 @@
 
 Each migration states a journal of events. The load replays all journals, and tells each migration the end state of its
 events.
+
+So the index needs no notion of order, and editing or deleting a migration leaves nothing to undo.
 """
 
 import json

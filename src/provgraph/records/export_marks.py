@@ -1,4 +1,8 @@
-"""The mark at the start of an export, which says what it was made from: the head of each space's log."""
+"""The mark at the start of an export, which says what it was made from: the head of each space's log.
+
+The head hash serves in place of an id for the store, so older stores, copies and restored backups all recognise their
+exports.
+"""
 
 import json
 import re

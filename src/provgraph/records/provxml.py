@@ -2,6 +2,8 @@
 
 These bytes are hashed into the log's chain, so the layout must not change. The writer knows only what these records
 use: fixed namespaces, no language tags and no bundles. `imported/provxml.py` writes other producers' documents.
+
+Records are written as text, because building an lxml tree is several times slower.
 """
 
 import re

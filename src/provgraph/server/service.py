@@ -1,4 +1,8 @@
-"""The state that a server's requests share: open spaces, worker pools and sandboxes."""
+"""The state that a server's requests share: open spaces, worker pools and sandboxes.
+
+A server takes the same locks as any other process, and gives them up when one waits, so local processes need not go
+through it.
+"""
 
 import logging
 from collections import OrderedDict, defaultdict

@@ -1,4 +1,8 @@
-"""What the log and the index need from a SQL database, and the log's tables."""
+"""What the log and the index need from a SQL database, and the log's tables.
+
+SQLite and PostgreSQL run the same SQL, so there is one log to test. A space's commits take turns, so that its records
+are numbered without gaps and none appears after a later one.
+"""
 
 import time
 from collections.abc import Callable, Iterable, Sequence

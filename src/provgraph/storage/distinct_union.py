@@ -3,6 +3,8 @@
 A pattern's solutions are made distinct once, as a whole, so the engine still chooses the order of its joins. That must
 drop only the repeated triples. So everything else that can give two equal solutions gets a variable: a blank node, the
 middle of a path, the branch of a UNION, and a row of VALUES or of a subquery.
+
+Storing the union as a graph of its own would make stores larger and loads slower.
 """
 
 from collections import deque

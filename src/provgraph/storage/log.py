@@ -1,4 +1,7 @@
-"""The record log: the source of truth, from which the index and the graphs can be rebuilt."""
+"""The record log: the source of truth, from which the index and the graphs can be rebuilt.
+
+The log, and not the index, numbers a document's versions, so that pipelines can commit without the graphs' lock.
+"""
 
 import base64
 import json

@@ -7,6 +7,9 @@ Each has a watermark: the last record that it holds. For each batch of records:
 3. The queued change is applied, and then the graphs' watermark is moved.
 
 Whoever finds the graphs a batch behind the index repeats steps 1 and 3. Any other mismatch means a rebuild.
+
+A watermark includes the epoch: the position of the latest pruning or correction. Its writer applies the difference, as
+only it still has the erased records. Whoever else finds an earlier epoch rebuilds, so a crash leaves nothing half done.
 """
 
 import zlib

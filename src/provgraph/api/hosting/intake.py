@@ -1,4 +1,7 @@
-"""Commits the events of many requests together, and indexes them afterwards."""
+"""Commits the events of many requests together, and indexes them afterwards.
+
+An event is acknowledged as soon as the log has it, so a sender does not wait for indexing.
+"""
 
 import asyncio
 import logging

@@ -1,4 +1,8 @@
-"""Arranges boxes in columns with Graphviz, which gets only numbers and sizes, so no name is ever parsed as DOT."""
+"""Arranges boxes in columns with Graphviz, which gets only numbers and sizes, so no name is ever parsed as DOT.
+
+provgraph writes the SVG itself, so one renderer serves files, notebooks and the web page. All the column edges between
+two boxes cost the layout one edge.
+"""
 
 import threading
 from collections import defaultdict

@@ -1,4 +1,8 @@
-"""Lists the files, or the database objects, that a task's source holds now."""
+"""Lists the files, or the database objects, that a task's source holds now.
+
+A job's name is the task's name and the file's path from the source, so that the source can move and two tasks can read
+one folder.
+"""
 
 import re
 from collections.abc import Callable, Sequence

@@ -1,4 +1,8 @@
-"""Reads the two sides of a change, one after the other, into a store that is thrown away."""
+"""Reads the two sides of a change, one after the other, into a store that is thrown away.
+
+The sides differ only by the change, so the second load reads only what the change reaches. Ignored files, other targets
+and partial compiles cannot look like changes.
+"""
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping

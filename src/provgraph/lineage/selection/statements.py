@@ -1,4 +1,8 @@
-"""A selection as PROV statements, and as additions to the current graph. `ontologies/exports.ttl` has the terms."""
+"""A selection as PROV statements, and as additions to the current graph. `ontologies/exports.ttl` has the terms.
+
+An export lists the current edges, because history alone does not say what mappings, symlinks and later runs have made
+of an edge.
+"""
 
 from collections.abc import Iterator
 

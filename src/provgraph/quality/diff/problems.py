@@ -2,6 +2,8 @@
 
 Problems are classified by their wording, and a store may hold those of an earlier release. When a message is reworded,
 keep matching its old wording here too.
+
+The wording is used because a stored problem has no finer kind than its status.
 """
 
 import re

@@ -1,4 +1,8 @@
-"""Collects what one file of a BI tool publishes: reports, the models behind them, and their descriptions."""
+"""Collects what one file of a BI tool publishes: reports, the models behind them, and their descriptions.
+
+A calculated field's edges start at its model's own fields, and not at the tables behind them. So the impact of a field
+or a measure includes the measures that use it.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace

@@ -1,4 +1,7 @@
-"""Turns a live database into files: JSON for the columns of each table and view, and SQL for each definition."""
+"""Turns a live database into files: JSON for the columns of each table and view, and SQL for each definition.
+
+As files, the objects get revisions, originals, incremental runs and retirement from the code that loads any file.
+"""
 
 import json
 import re

@@ -1,4 +1,8 @@
-"""SQL inside a step: binds the step's fields into its text, and joins its graph to the mapping's."""
+"""SQL inside a step: binds the step's fields into its text, and joins its graph to the mapping's.
+
+A bound field is written as a subquery on a made-up table. The SQL reader then decides whether it is data or control,
+and nothing else has to parse the SQL.
+"""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence

@@ -1,4 +1,8 @@
-"""Computes the edges that one event gives on its own, stated or in its SQL. These go into the event's record."""
+"""Computes the edges that one event gives on its own, stated or in its SQL. These go into the event's record.
+
+The record has them so that history holds them as PROV. The index reads the SQL of a job's current runs again, because
+its names may resolve through events that come later.
+"""
 
 import re
 from dataclasses import dataclass, field

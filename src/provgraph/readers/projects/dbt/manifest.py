@@ -1,4 +1,7 @@
-"""Reads a manifest, of any version, as a project."""
+"""Reads a manifest, of any version, as a project.
+
+A checkout is read into the same kind of project, so both give the same jobs.
+"""
 
 import posixpath
 import re

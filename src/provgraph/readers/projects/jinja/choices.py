@@ -1,4 +1,8 @@
-"""Decides a template's unknown conditions, differently in each run, until every branch has been taken."""
+"""Decides a template's unknown conditions, differently in each run, until every branch has been taken.
+
+Each run renders the whole template, which keeps its branches consistent. Pasting both branches into one text would give
+invalid SQL.
+"""
 
 from collections.abc import Hashable, Iterator
 from contextvars import ContextVar

@@ -1,4 +1,8 @@
-"""Reads a SQL script in the context of its folder, and tells other files which tables it uses."""
+"""Reads a SQL script in the context of its folder, and tells other files which tables it uses.
+
+A query's table, a widget's default and the neighbours' dialect come from facts that all the files state. So any order
+of the files, and any split into loads, gives the same edges.
+"""
 
 import posixpath
 import re

@@ -1,4 +1,8 @@
-"""Evaluates a model's queries, each once and only as far as a table needs it."""
+"""Evaluates a model's queries, each once and only as far as a table needs it.
+
+It evaluates with lineage in place of data, so parameters, shared queries and users' functions need no rules of their
+own.
+"""
 
 import re
 from collections import ChainMap
