@@ -1,4 +1,8 @@
-"""The space as it was, under today's mappings: the present, less what has been recorded since."""
+"""The space as it was, under today's mappings: the present, less what has been recorded since.
+
+Changed jobs are rewound in a transaction that is never committed, and documents are filtered by version. The same
+templates then run on today's graph and on the difference, so nothing is copied.
+"""
 
 from collections.abc import Callable
 from dataclasses import replace

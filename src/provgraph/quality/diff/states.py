@@ -1,4 +1,8 @@
-"""One side of a comparison: what exists in a space, and who uses it."""
+"""One side of a comparison: what exists in a space, and who uses it.
+
+A side is a copy of the index with no graphs, filled by the code of a real load. Only the datasets that revised jobs
+name are compared, so the cost follows the change.
+"""
 
 import re
 from bisect import bisect_right
