@@ -1,7 +1,6 @@
 """Holds the records that wait for one commit."""
 
 import marshal
-import zlib
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 
@@ -10,12 +9,24 @@ from provgraph.records.events import Encoded, Header
 PLAIN_BYTES = 32_000_000  # records beyond this size are compressed
 
 
+def _compress(content: bytes) -> bytes:
+    import zstandard  # several times as quick as zlib, and only a large load needs it
+
+    return zstandard.compress(content, 1)
+
+
+def _decompress(packed: bytes) -> bytes:
+    import zstandard
+
+    return zstandard.decompress(packed)
+
+
 class Backlog:
     """A list of records that compresses them once it is large, as XML and quads take kilobytes for each edge."""
 
     def __init__(self) -> None:
         self._records: list[tuple[Encoded, Future[bytes] | None]] = []
-        self._packer = ThreadPoolExecutor(1, "provgraph-packing")  # zlib runs beside Python; no thread until needed
+        self._packer = ThreadPoolExecutor(1, "provgraph-packing")  # it runs beside Python, once there is work
         self._packing: Future[bytes] | None = None
         self._bytes = 0
 
@@ -27,7 +38,7 @@ class Backlog:
             else:
                 if self._packing:
                     self._packing.result()  # so that plain records do not pile up
-                self._packing = self._packer.submit(zlib.compress, marshal.dumps((record.xml, record.quads)), 1)
+                self._packing = self._packer.submit(_compress, marshal.dumps((record.xml, record.quads)))
                 self._records.append((record._replace(xml=b"", quads=""), self._packing))
 
     def headers(self) -> list[Header]:
@@ -41,7 +52,7 @@ class Backlog:
             if packed is None:
                 yield record
             else:
-                xml, quads = marshal.loads(zlib.decompress(packed.result()))
+                xml, quads = marshal.loads(_decompress(packed.result()))
                 yield record._replace(xml=xml, quads=quads)
 
     def __contains__(self, record: object) -> bool:
