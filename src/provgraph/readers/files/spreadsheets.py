@@ -44,22 +44,29 @@ def is_workbook(content: bytes) -> bool:
     return is_archive(content) or content.startswith(_OLE)
 
 
-def read_grids(content: bytes, encoding: str | None, score: Callable[[list[list[str]]], int]) -> list[Grid]:
-    """Return the sheets of a file. For text, use the separator under which `score` rates the first rows highest."""
-    return list(_read_sheets(content)) if is_workbook(content) else [_read_delimited(decode(content, encoding), score)]
+def read_grids(
+    content: bytes, encoding: str | None, score: Callable[[list[list[str]]], int], max_rows: int | None = None
+) -> list[Grid]:
+    """Return the sheets of a file.
+
+    Text is split by the separator under which `score` rates its first rows highest, and may be cut at `max_rows`.
+    """
+    if is_workbook(content):
+        return list(_read_sheets(content))
+    return [_read_delimited(decode(content, encoding), score, max_rows)]
 
 
-def _read_delimited(text: str, score: Callable[[list[list[str]]], int]) -> Grid:
+def _read_delimited(text: str, score: Callable[[list[list[str]]], int], max_rows: int | None) -> Grid:
     if fenced := re.fullmatch(r"```\w*(\n.*)```\s*", text, re.DOTALL):  # copied from a chat or a wiki
         text = fenced[1]
     if hint := re.match(r'"?sep=(.)"?\n', text):  # Excel's hint, which it does not show as a row
-        return Grid("", _split(text[hint.end() :], hint[1]))
+        return Grid("", _split(text[hint.end() :], hint[1], max_rows))
 
     def rating(separator: str) -> tuple[int, int]:
         head = _split(text[:100_000], separator, _TRIED_ROWS)
         return score(head), sum(bool(cell) for row in head for cell in row)
 
-    return Grid("", _split(text, max(_SEPARATORS, key=rating)))
+    return Grid("", _split(text, max(_SEPARATORS, key=rating), max_rows))
 
 
 def _split(text: str, separator: str, max_rows: int | None = None) -> list[list[str]]:

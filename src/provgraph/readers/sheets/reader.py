@@ -8,7 +8,7 @@ from provgraph.model.errors import InputError, UsageError
 from provgraph.model.lineage import Problem, Reading, Settings
 from provgraph.model.manual_links import grounds_of
 from provgraph.model.schemas import Catalog
-from provgraph.readers.files.spreadsheets import Grid, may_be_grid, read_grids
+from provgraph.readers.files.spreadsheets import Grid, is_workbook, may_be_grid, read_grids
 from provgraph.readers.registry import Source
 from provgraph.readers.sheets.headings import ROLES, SEARCHED_ROWS, Layout, Rows, find_layout
 from provgraph.readers.sql import reader as sql
@@ -49,10 +49,9 @@ def _header_score(chosen: dict[str, list[str]], rows: Rows) -> int:
     return len(find_layout(rows, chosen).columns)
 
 
-def _grids(source: Source) -> list[Grid]:
-    return read_grids(
-        source.content, source.settings.encoding, partial(_header_score, _chosen_headings(source.settings))
-    )
+def _grids(source: Source, max_rows: int | None = None) -> list[Grid]:
+    score = partial(_header_score, _chosen_headings(source.settings))
+    return read_grids(source.content, source.settings.encoding, score, max_rows)
 
 
 def check(settings: Settings) -> None:
@@ -66,6 +65,11 @@ def recognises(source: Source) -> bool:
         return True
     named = bool(_MAPPING_FILE_NAME.search(source.job.rpartition("/")[2]))
     try:
+        # A repository's seeds and fixtures may be long, and their first rows show that they are not mappings.
+        if not (
+            named or is_workbook(source.content) or find_layout(_grids(source, SEARCHED_ROWS)[0].rows, {}).complete
+        ):
+            return False
         grids = _grids(source)
     except InputError:
         return named or source.job.lower().endswith((".xlsx", ".xls"))  # so that the cause is reported
