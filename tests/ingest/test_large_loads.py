@@ -28,6 +28,7 @@ def test_packed_and_batched_records_give_the_same_store(tmp_path, scripts, monke
     expected = loaded(tmp_path / "whole", scripts)
     monkeypatch.setattr(backlog, "PLAIN_BYTES", 10_000)
     monkeypatch.setattr(replay, "_BATCH_BYTES", 1)
+    monkeypatch.setattr(replay, "_HUGE_BYTES", 1)
     assert loaded(tmp_path / "batched", scripts) == expected
     assert len(expected[0]) == 25
 

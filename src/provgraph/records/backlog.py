@@ -28,12 +28,12 @@ class Backlog:
         self._records: list[tuple[Encoded, Future[bytes] | None]] = []
         self._packer = ThreadPoolExecutor(1, "provgraph-packing")  # it runs beside Python, once there is work
         self._packing: Future[bytes] | None = None
-        self._bytes = 0
+        self.size = 0  # bytes of XML and quads, before they are compressed
 
     def extend(self, records: Iterable[Encoded]) -> None:
         for record in records:
-            self._bytes += len(record.xml) + len(record.quads)
-            if self._bytes <= PLAIN_BYTES:
+            self.size += len(record.xml) + len(record.quads)
+            if self.size <= PLAIN_BYTES:
                 self._records.append((record, None))
             else:
                 if self._packing:

@@ -16,10 +16,12 @@ _REMOTE_CHUNK_BYTES = 16_000_000
 class QuadLoader:
     """Leaving the `with` block waits until all that was added is loaded, and raises what a load raised."""
 
-    def __init__(self, graphs: Graphs) -> None:
+    def __init__(self, graphs: Graphs, saves_memory: bool = False) -> None:
         self._graphs = graphs
-        self._is_embedded = isinstance(graphs, Oxigraph)
-        self._chunk_bytes = _CHUNK_BYTES if self._is_embedded else _REMOTE_CHUNK_BYTES
+        is_embedded = isinstance(graphs, Oxigraph)
+        self._chunk_bytes = _CHUNK_BYTES if is_embedded else _REMOTE_CHUNK_BYTES
+        self._chunk_bytes //= 2 if saves_memory else 1
+        self._side_by_side = 2 if is_embedded and not saves_memory else 0
         self._started = 0
         self._texts: list[str] = []
         self._bytes = 0
@@ -35,7 +37,7 @@ class QuadLoader:
         """Start to load what has been added so far."""
         if self._bytes:
             # Only the first two run side by side. After those the engine's merging needs the other core, and memory.
-            if self._started > 1 or not self._is_embedded:
+            if self._started >= self._side_by_side:
                 self.wait()
             self._started += 1
             quads, self._texts, self._bytes = "".join(self._texts), [], 0

@@ -29,6 +29,7 @@ from provgraph.storage.quad_loader import QuadLoader
 
 _BATCH_BYTES = 300_000_000  # of the records' N-Quads, which bounds the memory of indexing: about 100,000 edges
 _BATCH_RECORDS = 20_000  # small records take more memory than their quads
+_HUGE_BYTES = 1_000_000_000  # a load of more records than this holds so much in memory that it goes in smaller steps
 _GAP_BYTES = 500  # what a pruned record counts for
 _WATERMARK_TABLE = """CREATE TABLE watermark (
     edition TEXT NOT NULL, sequence BIGINT NOT NULL, chain TEXT NOT NULL,
@@ -106,7 +107,7 @@ def finish_batch(snapshot: Snapshot, indexer: Indexer) -> bool:
     if not snapshot.graphs.has_mark(_mark(indexer, snapshot.epoch, snapshot.head)):
         return False
     with QuadLoader(snapshot.graphs) as loader:  # after a power cut, the index may have outlasted the job graphs too
-        deque(_batches(_log_items(snapshot, head.sequence), indexer, loader), maxlen=0)
+        deque(_batches(_log_items(snapshot, head.sequence), indexer, loader, _BATCH_BYTES), maxlen=0)
     _apply(snapshot, indexer, _unpacked(queue), head)
     return True
 
@@ -149,7 +150,10 @@ def catch_up(snapshot: Snapshot, indexer: Indexer, commit: Commit | None = None)
                 loader.add(commit.quads)
                 _index(snapshot, indexer, Batch(list(commit.records), sequences, commit.after), loader)
         else:
-            _index_all(snapshot, indexer, _commit_items(commit))
+            from provgraph.records.backlog import Backlog  # a lookup need not import its threads
+
+            is_huge = isinstance(commit.records, Backlog) and commit.records.size > _HUGE_BYTES
+            _index_all(snapshot, indexer, _commit_items(commit), saves_memory=is_huge)
     elif snapshot.head.sequence < commit.after.sequence:
         replay(snapshot, indexer, snapshot.log.head(snapshot.space).sequence)
 
@@ -173,9 +177,9 @@ def enter_epoch(snapshot: Snapshot, indexer: Indexer, log: Log, epoch: int) -> N
     snapshot.log, snapshot.epoch = log, epoch
 
 
-def _index_all(snapshot: Snapshot, indexer: Indexer, items: Iterable[_Item]) -> None:
-    with QuadLoader(snapshot.graphs) as loader:
-        for batch in _batches(items, indexer, loader):
+def _index_all(snapshot: Snapshot, indexer: Indexer, items: Iterable[_Item], saves_memory: bool = False) -> None:
+    with QuadLoader(snapshot.graphs, saves_memory) as loader:
+        for batch in _batches(items, indexer, loader, _BATCH_BYTES // 5 if saves_memory else _BATCH_BYTES):
             _index(snapshot, indexer, batch, loader)
 
 
@@ -220,7 +224,7 @@ def _unpacked(queue: bytes) -> GraphChange:
     return GraphChange(set(lines[:cut]), set(lines[cut + 1 :]))
 
 
-def _batches(items: Iterable[_Item], indexer: Indexer, loader: QuadLoader) -> Iterator[Batch]:
+def _batches(items: Iterable[_Item], indexer: Indexer, loader: QuadLoader, limit: int) -> Iterator[Batch]:
     """Group records into batches, and hand their quads to the loader as they pass, so that no batch holds those."""
     items = iter(items)
     while True:
@@ -237,7 +241,7 @@ def _batches(items: Iterable[_Item], indexer: Indexer, loader: QuadLoader) -> It
                 size += len(quads)
                 records.append(_without_forms(record))
                 sequences.append(head.sequence)
-            if size > _BATCH_BYTES or len(records) == _BATCH_RECORDS:
+            if size > limit or len(records) == _BATCH_RECORDS:
                 break
         if head is None:
             return
