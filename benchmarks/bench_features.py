@@ -4,7 +4,8 @@
 
 The small store holds the SQL of a folder (by default MIMIC-IV), 500 fine documents and 200 OpenLineage events. The
 large one holds ten copies of each, with the SQL in ten namespaces. Every question has the same answer in both, unless
-it is about the whole space. The output is a Markdown table of milliseconds, small and then large.
+it is about the whole space. The output is a Markdown table of milliseconds, small and then large, as in
+features.md.
 """
 
 import io
