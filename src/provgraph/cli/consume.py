@@ -9,11 +9,11 @@ from threading import Event
 
 import click
 
+from provgraph.api.inputs import decode
 from provgraph.cli.common import command, emit, emit_list, format_option, open_space, pairs, say
 from provgraph.exports.text import plain
 from provgraph.model.errors import InputError, UsageError
 from provgraph.model.job_summaries import RejectedMessage
-from provgraph.readers.files.text import decode
 
 _PROPERTY = re.compile(r"([\w.-]+)\s*[=:]\s*(.*)")
 

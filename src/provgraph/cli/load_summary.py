@@ -5,13 +5,12 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence, Set
 from itertools import chain, zip_longest
 
+from provgraph.api.inputs import target_name
 from provgraph.cli.common import say
 from provgraph.cli.report import problem_lines
 from provgraph.exports.text.plain import counted, printable
-from provgraph.model.errors import InputError
 from provgraph.model.lineage import RETIRED, Problem
 from provgraph.model.load_report import FileReport, LoadReport
-from provgraph.readers.projects.scripts.paths import target_parts
 
 _PROBLEMS_SHOWN = 20  # of the whole load; `report`, JSON and CSV have them all
 _SAMPLE_SHOWN = 10  # if there are more than that
@@ -170,15 +169,8 @@ def _target_advice(files: Sequence[FileReport]) -> Iterator[tuple[int, str]]:
 
 def _is_safe(pattern: str, matched: Mapping[str, str], unnamed: Sequence[str], taken: Set[str]) -> bool:
     """Return whether the matched files keep their tables, and each of the others gets a table that is free."""
-    names = [name for path in unnamed if (name := _target_name(pattern, path))]
+    names = [name for path in unnamed if (name := target_name(pattern, path))]
     if names and "." not in pattern:  # `orders.sql` is as likely to read `orders` as to fill it
         return False
-    keeps = all(_target_name(pattern, path) == label.lower() for path, label in matched.items())
+    keeps = all(target_name(pattern, path) == label.lower() for path, label in matched.items())
     return keeps and bool(matched or names) and len(set(names) - taken) == len(names)
-
-
-def _target_name(pattern: str, path: str) -> str | None:
-    try:
-        return ".".join(text for text, _ in target_parts(pattern, path)).lower()
-    except InputError:
-        return None

@@ -1,14 +1,14 @@
 """`records`, `amend` and `amendments`: the log's records, and corrections to them."""
 
-from io import BytesIO
 from typing import Any, BinaryIO
 
 import click
 
+from provgraph.api.inputs import single_event
 from provgraph.cli.common import command, emit, emit_list, format_option, open_space
 from provgraph.exports.text import plain
 from provgraph.model.amendments import Amendment
-from provgraph.model.errors import InputError, UsageError
+from provgraph.model.errors import UsageError
 from provgraph.model.job_summaries import Record
 
 
@@ -75,25 +75,11 @@ def amend(
     """
     if len(dict(replace_source)) < len(set(replace_source)):
         raise UsageError("A source can be replaced by only one other. Use --add-source for the rest.")
-    options |= {"replace_sources": dict(replace_source), "event": _read_event(event) if event else None}
+    options |= {"replace_sources": dict(replace_source), "event": single_event(event) if event else None}
     amendment = open_space().amend(_record_key(record), **options)
     emit(
         plain.as_json(amendment) if format == "json" else f"Amended record {amendment.record}. The original is kept.\n"
     )
-
-
-def _read_event(file: BinaryIO) -> Any:
-    from provgraph.readers.openlineage.files import events_in
-
-    events = list(events_in(BytesIO(file.read())))
-    for line, _, error, _ in events:
-        if error:
-            raise InputError(f"{file.name}:{line}: {error}")
-    if len(events) != 1:
-        raise InputError(f"{file.name} must hold one event, but holds {len(events)}.")
-    if events[0][1] is None:  # it would be taken for no event, and only a note would be added
-        raise InputError(f"{file.name} must hold an event, but holds null.")
-    return events[0][1]
 
 
 @command()

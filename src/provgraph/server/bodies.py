@@ -8,8 +8,8 @@ from typing import Any
 
 from starlette.requests import Request
 
+from provgraph.api.hosting.requests import parse_json
 from provgraph.model.errors import InputError
-from provgraph.readers.openlineage.files import parse_json
 from provgraph.server.errors import Refusal
 from provgraph.server.limits import JSON_NESTING, MB
 

@@ -11,12 +11,10 @@ from threading import Condition, Lock, Thread
 from time import monotonic
 
 from provgraph.api.space import Space
-from provgraph.ingest.events import PreparedEvent, commit_events, prepare
+from provgraph.ingest.events import PreparedEvent, commit_events
 from provgraph.storage.held import HeldStore
 from provgraph.storage.log import Commit, Head
 from provgraph.storage.store import Store
-
-__all__ = ["BackgroundIndexer", "EventIntake", "PreparedEvent", "prepare"]
 
 # Opening and closing the graphs costs as much as indexing a hundred events, so indexing waits for a pause.
 _PAUSE_SECONDS, _LONGEST_SECONDS = 1.0, 10.0

@@ -3,10 +3,10 @@
 from starlette.responses import Response
 
 from provgraph.api.hosting.browse import Browser, dataset_iri
+from provgraph.api.inputs import decode
 from provgraph.api.space import Space
 from provgraph.exports.text import plain
 from provgraph.model.results import Process
-from provgraph.readers.files.text import decode
 from provgraph.server.responses import json_response
 from provgraph.server.routing import InSpace
 

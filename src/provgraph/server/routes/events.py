@@ -7,10 +7,8 @@ from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
 from starlette.responses import Response
 
-from provgraph.api.hosting.intake import PreparedEvent, prepare
+from provgraph.api.hosting.requests import PreparedEvent, prepare_batch, prepare_event
 from provgraph.model.errors import InputError
-from provgraph.readers.openlineage.files import parse_events, parse_json
-from provgraph.readers.openlineage.json_parts import parts_of_each
 from provgraph.server import metrics
 from provgraph.server.responses import json_response
 from provgraph.server.routing import Route
@@ -22,7 +20,7 @@ _SMALL_BYTES = 20_000  # parsing a body this small costs less than handing it to
 
 async def event(request: Request) -> Response:
     """Store one OpenLineage event. Status 200 means that it is durable, and that the next query sees it."""
-    prepared = await _read(request, lambda body: prepare(parse_events(body)), "The event")
+    prepared = await _read(request, prepare_event, "The event")
     (new,) = await _store(request, [prepared])
     status = "stored" if new else "repeated"
     metrics.EVENTS.labels(status).inc()
@@ -31,7 +29,7 @@ async def event(request: Request) -> Response:
 
 async def batch(request: Request) -> Response:
     """Store an array of OpenLineage events. Valid events are stored, and invalid ones are listed with the reason."""
-    outcomes = await _read(request, _prepare_batch, "The batch")
+    outcomes = await _read(request, prepare_batch, "The batch")
     valid = [item for item in outcomes if not isinstance(item, InputError)]
     failed = [
         {"index": index, "reason": str(item), "retriable": False}
@@ -65,21 +63,6 @@ async def _read(request: Request, read: Callable[[bytes], _T], what: str) -> _T:
     except InputError as error:
         metrics.EVENTS.labels("refused").inc()
         raise InputError(f"{what} is refused: {error}") from None
-
-
-def _prepare_batch(body: bytes) -> list[PreparedEvent | InputError]:
-    events = parts_of_each(body) or parse_json(body)
-    if isinstance(events, dict) and list(events) == ["events"]:  # as OpenMetadata's clients send it
-        events = events["events"]
-    if not isinstance(events, list):
-        raise InputError("it must be a JSON array of events.")
-    outcomes: list[PreparedEvent | InputError] = []
-    for item in events:
-        try:
-            outcomes.append(prepare(item))
-        except InputError as error:
-            outcomes.append(error.with_traceback(None))
-    return outcomes
 
 
 def _body(schema: object) -> dict[str, object]:
