@@ -6,7 +6,7 @@ import re
 import pytest
 
 import provgraph
-from provgraph.readers.sql import lexer, tables
+from provgraph.readers.sql import lexer, table_state
 from provgraph.readers.sql.dialects import dialect_names, rules_for
 from provgraph.readers.sql.routines.syntax import boundaries
 
@@ -78,8 +78,8 @@ def test_scripts_that_share_a_table_leave_no_trace_in_each_other(tmp_path):
 
     alone = []
     for script in scripts:
-        tables._first_use.cache_clear()
+        table_state._first_use.cache_clear()
         alone.append(edges(script))
     assert sum(map(len, alone)) > 15
     assert [edges(script) for script in scripts * 2] == alone * 2
-    assert tables._first_use.cache_info().hits >= len(scripts)
+    assert table_state._first_use.cache_info().hits >= len(scripts)

@@ -21,7 +21,8 @@ from provgraph.readers.sheets.rows import Row
 from provgraph.readers.sql.dialects import GENERIC, rules_for
 from provgraph.readers.sql.parse.fragments import masked_statement
 from provgraph.readers.sql.reader import read_text
-from provgraph.readers.sql.tables import Table, Tables
+from provgraph.readers.sql.table_state import Table
+from provgraph.readers.sql.tables import Tables
 
 _ColumnName = tuple[str, Parts]  # a namespace, and a column's dotted name as far as the row gives it
 

@@ -1,10 +1,7 @@
 """Finds the table that a name means in one script: its own, a temporary one, or one that another file defines."""
 
-import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
-from functools import lru_cache, partial
 from pathlib import PurePosixPath
 
 from sqlglot import exp
@@ -17,107 +14,22 @@ from provgraph.model.migrations import final
 from provgraph.model.names import Column, Dataset, Name, file_name, result_name, routine_name
 from provgraph.model.schemas import UNKNOWN, BaseColumn, Catalog, KeyColumn, Shape, altered
 from provgraph.model.secrets import bare_address
-from provgraph.readers.flow.nodes import OPAQUE, PRESENT, Field, Gap, Node, Relation, empty_gap, field_of, leaf
+from provgraph.readers.flow.nodes import OPAQUE, PRESENT, Field, Gap, Node, Relation, empty_gap, leaf
 from provgraph.readers.sql.dialects import Rules
 from provgraph.readers.sql.evidence import Evidence
 from provgraph.readers.sql.parse.fragments import masked_statement
+from provgraph.readers.sql.table_state import Table
 
 NO_SCHEMA = "pg_target"  # qualifies a table whose schema is not known, so that no CTE of its name hides it
 EMBEDDED = "embedded"  # the option which says that an ETL or BI tool holds the script, and joins its graph
 EMBEDDED_BY_TOOL = object()  # its value, which no option of a user can be
 MIGRATION = "migration"  # the option which says that the script is one
 _MAX_SYNONYMS = 20
-_field = partial(tuple.__new__, Field)  # twice as quick as Field(...), and called for every column of every table
-
-
-@dataclass(slots=True, eq=False)
-class View:
-    """The query of a temporary view that reads other temporary tables."""
-
-    fill: Callable[[], None]
-    inputs: Sequence[Name]
-    seen: Sequence[object] = ()  # what the inputs held when it was last filled
-    shown: Relation | None = None
-    reading: bool = False
-
-
-@dataclass(slots=True, eq=False)
-class Table:
-    """A permanent dataset, or a temporary table, which lineage passes through."""
-
-    name: Name
-    parts: tuple[str, ...]
-    shape: Shape | None = None  # None until it is looked up
-    type: str = "dataset"
-    contents: Relation | None = None  # what a temporary table holds by now
-    written: dict[str, None] = field(default_factory=dict)
-    columns: dict[str, Column] = field(default_factory=dict)  # those that the script names or defines
-    leaves: dict[str, Node] = field(default_factory=dict)
-    formulas: dict[str, Callable[[], Node]] = field(default_factory=dict)  # a temporary table's computed columns
-    declared_temporary: bool = False  # as opposed to only being dropped before the script ends
-    global_temporary: bool = False  # this script defines it, and other scripts may pass rows through it
-    warning: str = ""  # reported wherever the table is used
-    view: View | None = None
-
-    @property
-    def label(self) -> str:
-        return ".".join(self.parts)
-
-    def column(self, column: Column) -> Node:
-        """Return the leaf node of a column, and note that the script names it."""
-        node = self.leaves.get(column.key)
-        if node is None:
-            node = self.leaves[column.key] = _column_leaf(self.name, column)
-            self.columns.setdefault(column.key, column)
-        return node
-
-    def listing(self, columns: tuple[Column, ...]) -> Relation:
-        """Return columns with their leaf nodes, and note that the script names them. The result must not be changed."""
-        if self.leaves or self.columns:
-            return _listing(self, columns)
-        first_use, relation = _first_use(self.name, columns)
-        self.leaves, self.columns = first_use.leaves.copy(), first_use.columns.copy()
-        return relation
-
-
-def _listing(table: Table, columns: tuple[Column, ...]) -> Relation:
-    return Relation([*map(_field, zip(columns, map(table.column, columns), strict=True))])
-
-
-@lru_cache(maxsize=256)
-def _first_use(name: Name, columns: tuple[Column, ...]) -> tuple[Table, Relation]:
-    """Return a table as its first use in a script leaves it, and its columns. Scripts share these leaves."""
-    table = Table(name, ())
-    return table, _listing(table, columns)
-
-
-def _column_leaf(table: Name, column: Column) -> Node:
-    node = leaf(table.child(column.key))
-    if fields := "<" in column.type and _struct_fields(column.type):
-        names = (Column(name.lower(), name) for name in fields)
-        node.members = Relation([Field(name, field_of(node, name)) for name in names])
-        node.structured = True
-    return node
 
 
 def _clean(uri: str) -> str:
     uri = bare_address(uri)
     return uri.rstrip("/") or uri
-
-
-def _struct_fields(kind: str) -> list[str]:
-    """Return the field names of a struct type, or of an array of structs.
-
-    >>> _struct_fields("ARRAY<STRUCT<a INT64, b: STRUCT<c DECIMAL(9, 2)>>>")
-    ['a', 'b']
-    """
-    match = re.match(r"(?:array\s*<\s*)?struct\s*<(.*)", kind, re.IGNORECASE)
-    names, depth = [], 0
-    for mark in re.finditer(r"[<(>)]|(?:\A|,)\s*`?(\w+)", match[1] if match else ""):
-        depth += (mark[0] in "<(") - (mark[0] in ">)")
-        if mark[1] and not depth:
-            names.append(mark[1])
-    return names
 
 
 def schema_parts(schema: str | None, rules: Rules) -> list[Column]:

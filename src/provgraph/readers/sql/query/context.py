@@ -11,7 +11,8 @@ from provgraph.readers.flow.nodes import Field, Node, Origin
 from provgraph.readers.sql.dialects import Rules
 from provgraph.readers.sql.parse.statement import Statement, fragment_of
 from provgraph.readers.sql.query.origins import origin_of
-from provgraph.readers.sql.tables import Table, Tables
+from provgraph.readers.sql.table_state import Table
+from provgraph.readers.sql.tables import Tables
 
 _LISTED = 6  # assumed columns in one message
 

@@ -20,7 +20,7 @@ from provgraph.model.names import Column
 from provgraph.readers.flow.nodes import Field, Gap, Item, Node, Relation, assumed, blurred
 from provgraph.readers.sql.evidence import Choice
 from provgraph.readers.sql.query.context import Context
-from provgraph.readers.sql.tables import Table
+from provgraph.readers.sql.table_state import Table
 
 ALIAS = "alias"
 NEAREST = "nearest"

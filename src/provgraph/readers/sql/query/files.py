@@ -16,7 +16,7 @@ from provgraph.readers.sql.query import setops
 from provgraph.readers.sql.query.column_names import function_name
 from provgraph.readers.sql.query.context import Context
 from provgraph.readers.sql.query.scopes import Scope
-from provgraph.readers.sql.tables import Table
+from provgraph.readers.sql.table_state import Table
 
 _READERS = re.compile(
     r"read_(?:csv|parquet|(?:nd)?json|text|blob|xlsx|files|avro)\w*|(?:parquet|delta|iceberg)_scan|st_read|cloud_files"

@@ -14,7 +14,8 @@ from provgraph.model.schemas import UNIQUE_KEYS, KeyColumn
 from provgraph.readers.sql.lexer import Piece
 from provgraph.readers.sql.parse import columns
 from provgraph.readers.sql.parse.words import ANY, NAME, WORD, Words, words_of
-from provgraph.readers.sql.tables import Table, Tables
+from provgraph.readers.sql.table_state import Table
+from provgraph.readers.sql.tables import Tables
 
 _DECLARES = re.compile(r"(?:create|alter)\s.*?\b(?:primary\s+key|unique)\b", re.IGNORECASE | re.DOTALL)
 _DECLARES_PERIOD = re.compile(r"(?:create|alter)\s.*?\bperiod\s+for\s+system_time\b", re.IGNORECASE | re.DOTALL)

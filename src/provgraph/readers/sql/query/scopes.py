@@ -23,7 +23,7 @@ from provgraph.readers.flow.nodes import Field, Gap, Item, Node, Relation, assum
 from provgraph.readers.sql.evidence import Choice
 from provgraph.readers.sql.query import conventions, lookalikes
 from provgraph.readers.sql.query.context import Context
-from provgraph.readers.sql.tables import Table
+from provgraph.readers.sql.table_state import Table
 
 _TAKES_ROWS = re.compile(r"(?:row_)?to_jsonb?|jsonb?_?(?:array)?agg|jsonformat|hstore")
 _MONEY = re.compile(r"\$\d+")  # sqlglot parses T-SQL's $10.50 as a qualified name

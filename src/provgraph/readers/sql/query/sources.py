@@ -23,7 +23,7 @@ from provgraph.readers.sql.query import implicit_keys as keys
 from provgraph.readers.sql.query.column_names import renamed
 from provgraph.readers.sql.query.context import Context
 from provgraph.readers.sql.query.scopes import CHANGES, Range, Scope
-from provgraph.readers.sql.tables import Table
+from provgraph.readers.sql.table_state import Table
 
 _CHANGE_COLUMNS = ("VERSION", "CREATION_VERSION", "OPERATION", "COLUMNS", "CONTEXT")
 _CATALOG_SCHEMAS = ("sys", "information_schema", "account_usage")

@@ -8,7 +8,8 @@ from provgraph.model.names import Name
 from provgraph.readers.flow.nodes import Relation
 from provgraph.readers.sql.query.context import Context
 from provgraph.readers.sql.query.scopes import Scope
-from provgraph.readers.sql.tables import Table, Tables, View
+from provgraph.readers.sql.table_state import Table, View
+from provgraph.readers.sql.tables import Tables
 
 
 def inputs_of(query: exp.Expr, context: Context) -> list[Name]:

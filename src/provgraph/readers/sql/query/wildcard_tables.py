@@ -10,7 +10,7 @@ from provgraph.model.names import Column
 from provgraph.model.schemas import UNKNOWN
 from provgraph.readers.flow.nodes import Field, Gap, Item, Node, Relation, assumed, blurred
 from provgraph.readers.sql.query.context import Context
-from provgraph.readers.sql.tables import Table
+from provgraph.readers.sql.table_state import Table
 
 _COMPARISONS: dict[type, Callable[[str, str], bool]] = {
     exp.EQ: operator.eq,

@@ -19,7 +19,8 @@ from provgraph.readers.sql.routines.ledger import Ledger
 from provgraph.readers.sql.routines.library import Library
 from provgraph.readers.sql.routines.state import Kind, Machine, Variable
 from provgraph.readers.sql.routines.values import Value
-from provgraph.readers.sql.tables import Table, Tables
+from provgraph.readers.sql.table_state import Table
+from provgraph.readers.sql.tables import Tables
 
 
 @dataclass(slots=True)

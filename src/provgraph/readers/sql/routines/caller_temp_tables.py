@@ -13,7 +13,7 @@ from provgraph.readers.sql.routines import blocks, temp_tables, values
 from provgraph.readers.sql.routines.activation import Activation
 from provgraph.readers.sql.routines.blocks import Argument, Invoke, Routine
 from provgraph.readers.sql.routines.state import UNKNOWN_KIND, Kind, Variable, table_value
-from provgraph.readers.sql.tables import Table
+from provgraph.readers.sql.table_state import Table
 
 _MARK = "#"  # starts the name of such a parameter, as it does that of T-SQL's table
 _USE = re.compile(

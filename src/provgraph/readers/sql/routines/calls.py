@@ -34,7 +34,7 @@ from provgraph.readers.sql.routines.activation import Activation
 from provgraph.readers.sql.routines.blocks import Path
 from provgraph.readers.sql.routines.state import table_value
 from provgraph.readers.sql.routines.values import Value
-from provgraph.readers.sql.tables import Table
+from provgraph.readers.sql.table_state import Table
 
 Given = tuple[str, Value]  # an argument, with its name if it has one
 

@@ -39,7 +39,7 @@ from provgraph.readers.sql.routines.syntax.tokens import Tokens
 from provgraph.readers.sql.routines.values import Feedback, Value
 from provgraph.readers.sql.statements import marks, table_writes
 from provgraph.readers.sql.statements.updatable_views import note_trigger
-from provgraph.readers.sql.tables import Table
+from provgraph.readers.sql.table_state import Table
 
 _ASKS_TABLE = re.compile(r"\btg_(?:table_name|relname|relid|argv|name)\b", re.IGNORECASE)
 

@@ -13,7 +13,7 @@ from provgraph.readers.sql.routines import values
 from provgraph.readers.sql.routines.activation import Activation, Output
 from provgraph.readers.sql.routines.state import Kind
 from provgraph.readers.sql.routines.values import Value
-from provgraph.readers.sql.tables import Table
+from provgraph.readers.sql.table_state import Table
 
 _VALUE = Column("result", "result")
 _OUT = "#out"

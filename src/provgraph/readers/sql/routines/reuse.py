@@ -18,7 +18,7 @@ from provgraph.readers.sql.routines import watching
 from provgraph.readers.sql.routines.activation import Activation
 from provgraph.readers.sql.routines.blocks import Sql
 from provgraph.readers.sql.routines.watching import CATALOG, TABLES, Watch
-from provgraph.readers.sql.tables import Table
+from provgraph.readers.sql.table_state import Table
 from provgraph.readers.statement_results import StatementResult, StatementResults
 
 # Their values are part of a result's key, and the statement must leave them as they are.

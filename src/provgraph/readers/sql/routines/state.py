@@ -9,7 +9,8 @@ from provgraph.readers.flow.nodes import Node, Relation, struct
 from provgraph.readers.sql.routines import values
 from provgraph.readers.sql.routines.blocks import DeclareCursor
 from provgraph.readers.sql.routines.values import Feedback, Value
-from provgraph.readers.sql.tables import Table, Tables
+from provgraph.readers.sql.table_state import Table
+from provgraph.readers.sql.tables import Tables
 
 
 @dataclass(frozen=True, slots=True)

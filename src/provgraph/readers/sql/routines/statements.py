@@ -33,7 +33,7 @@ from provgraph.readers.sql.routines.values import Value
 from provgraph.readers.sql.statements import dispatch as plain
 from provgraph.readers.sql.statements import dml, table_writes
 from provgraph.readers.sql.statements.lookahead import into_clause
-from provgraph.readers.sql.tables import Table
+from provgraph.readers.sql.table_state import Table
 
 _ROWS = "result_rows__"
 _SET_ROW = re.compile(r"\bset\s+row\s*=\s*([\w$#.]+(?:\s*\([^()]*\))?)", re.IGNORECASE)

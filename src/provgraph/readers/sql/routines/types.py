@@ -14,7 +14,7 @@ from provgraph.readers.sql.routines.activation import Activation
 from provgraph.readers.sql.routines.blocks import DeclareType, Path
 from provgraph.readers.sql.routines.state import SCALAR, UNKNOWN_KIND, Kind
 from provgraph.readers.sql.routines.syntax.tokens import Tokens
-from provgraph.readers.sql.tables import Table
+from provgraph.readers.sql.table_state import Table
 
 _SCALAR = re.compile(
     r"\[?(?:(?:tiny|small|medium|big|byte)?int(?:eger|\d+)?|n?(?:var)?char(?:2|acter)?|(?:tiny|medium|long|n)?text|string"

@@ -13,7 +13,8 @@ from provgraph.model.lineage import Definition
 from provgraph.model.names import Name
 from provgraph.model.schemas import Catalog, Shape
 from provgraph.readers.flow.nodes import Field
-from provgraph.readers.sql.tables import Table, Tables
+from provgraph.readers.sql.table_state import Table
+from provgraph.readers.sql.tables import Tables
 from provgraph.readers.statement_results import Item, TableState
 
 CATALOG, TABLES = "lookahead.catalog", "tables.permanent"

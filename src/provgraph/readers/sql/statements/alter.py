@@ -14,7 +14,7 @@ from provgraph.readers.sql.query.column_names import listed_columns
 from provgraph.readers.sql.query.context import Context, Write
 from provgraph.readers.sql.query.scopes import Scope
 from provgraph.readers.sql.statements import create, marks, table_writes
-from provgraph.readers.sql.tables import Table
+from provgraph.readers.sql.table_state import Table
 
 _EVENTS = {"add": migrations.ADD, "drop": migrations.DROP, "rename": migrations.RENAME}
 

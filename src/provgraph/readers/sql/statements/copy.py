@@ -9,7 +9,7 @@ from provgraph.readers.sql.query.context import Context, Write
 from provgraph.readers.sql.query.methods import as_column
 from provgraph.readers.sql.query.scopes import CHANGES, Scope
 from provgraph.readers.sql.statements import dml, table_writes
-from provgraph.readers.sql.tables import Table
+from provgraph.readers.sql.table_state import Table
 
 
 def transfer(syntax: exp.Copy, scope: Scope) -> None:

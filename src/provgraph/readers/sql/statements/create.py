@@ -19,7 +19,7 @@ from provgraph.readers.sql.query.origins import origin_of
 from provgraph.readers.sql.query.scopes import Range, Scope, ScopeContext
 from provgraph.readers.sql.statements import copy, marks, table_writes
 from provgraph.readers.sql.statements.updatable_views import note_base
-from provgraph.readers.sql.tables import Table
+from provgraph.readers.sql.table_state import Table
 
 _MORE_COLUMNS = "pg_more_columns"  # replaces a variable that holds definitions of columns
 

@@ -13,7 +13,7 @@ from provgraph.readers.sql.query.context import Context
 from provgraph.readers.sql.query.scopes import CHANGES, Scope, ScopeContext
 from provgraph.readers.sql.statements import alter, copy, create, dml, marks, semantic_views, table_writes
 from provgraph.readers.sql.statements.lookahead import into_clause
-from provgraph.readers.sql.tables import Table
+from provgraph.readers.sql.table_state import Table
 
 
 def run(context: ScopeContext) -> str:

@@ -13,7 +13,7 @@ from provgraph.readers.sql.query.column_names import listed_columns, renamed
 from provgraph.readers.sql.query.context import Write
 from provgraph.readers.sql.query.scopes import Range, Scope
 from provgraph.readers.sql.statements import returning, table_writes, targets
-from provgraph.readers.sql.tables import Table
+from provgraph.readers.sql.table_state import Table
 
 _REPLACING = re.compile(r"replace\b|insert\s+(?:or\s+)?(?:replace|ignore)\b", re.IGNORECASE)
 

@@ -20,7 +20,8 @@ from provgraph.readers.sql import lexer
 from provgraph.readers.sql.dialects import Rules
 from provgraph.readers.sql.lexer import Piece
 from provgraph.readers.sql.query.context import Context
-from provgraph.readers.sql.tables import Table, Tables
+from provgraph.readers.sql.table_state import Table
+from provgraph.readers.sql.tables import Tables
 
 MARK = "@"  # starts the operation of a mark
 END = "end"  # of a routine. Its further steps have the messages of the problems in its body

@@ -22,7 +22,7 @@ from provgraph.readers.flow.nodes import (
 )
 from provgraph.readers.sql.query import conventions, structs
 from provgraph.readers.sql.query.context import Context, Write
-from provgraph.readers.sql.tables import Table
+from provgraph.readers.sql.table_state import Table
 
 
 def create(table: Table, relation: Relation, context: Context, syntax: exp.Expr, replace: bool = True) -> None:

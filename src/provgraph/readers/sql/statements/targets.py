@@ -14,7 +14,7 @@ from provgraph.readers.sql.query.methods import as_column
 from provgraph.readers.sql.query.origins import origin_of
 from provgraph.readers.sql.query.scopes import Range, Scope
 from provgraph.readers.sql.statements import table_writes
-from provgraph.readers.sql.tables import Table
+from provgraph.readers.sql.table_state import Table
 
 
 def enter(names: Sequence[exp.Expr], others: Sequence[exp.Expr], scope: Scope) -> list[Range]:

@@ -10,7 +10,8 @@ from provgraph.model.schemas import ANY_COLUMN, FILTER, BaseColumn
 from provgraph.readers.flow.nodes import Field, Node, Relation, passed_on
 from provgraph.readers.sql.query.context import Context
 from provgraph.readers.sql.statements.dataset_edges import is_beside, with_dataset_links
-from provgraph.readers.sql.tables import Table, Tables
+from provgraph.readers.sql.table_state import Table
+from provgraph.readers.sql.tables import Tables
 
 _NOT_SIMPLE = ("group", "having", "distinct", "qualify")
 _MAX_DEPTH = 32  # of views over views

@@ -7,7 +7,7 @@ from provgraph.readers.sql.parse.statement import SqlSyntaxError
 from provgraph.readers.sql.query.context import Write
 from provgraph.readers.sql.query.scopes import Scope
 from provgraph.readers.sql.statements import returning, table_writes, targets
-from provgraph.readers.sql.tables import Table
+from provgraph.readers.sql.table_state import Table
 
 
 def update(syntax: exp.Update, scope: Scope) -> Relation | None:
