@@ -6,13 +6,13 @@ from pathlib import Path
 
 import pytest
 
-from provgraph.readers.sql import tables
+from provgraph.readers.sql import table_state
 from provgraph.readers.sql.dialects import Rules, dialect_names, rules_for
 from provgraph.readers.sql.parse.detect_dialect import detect_dialect
 from tests.support import arrows
 
 KEEP_CASE = {"clickhouse", "druid", "fabric"}
-SQL_READER = Path(tables.__file__).parent
+SQL_READER = Path(table_state.__file__).parent
 
 
 @pytest.mark.parametrize("dialect", dialect_names())
@@ -55,7 +55,7 @@ def test_dialect_is_detected_from_its_syntax(dialect, sql):
 
 
 def test_example_of_a_struct_type_runs():
-    assert doctest.testmod(tables) == (0, 1)
+    assert doctest.testmod(table_state) == (0, 1)
 
 
 def comparisons_of_dialects(code):
